@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/kgtool demo
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest
+
+# mypy and import-linter see loaders/, models/ and cypher/ only where they are installed.
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build
+	$(INSTALL) --no-deps --reinstall --target build/lint .
+	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p kgtool
+	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/installed: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable '.[dev]'
+	touch $@ .venv/installed

@@ -1,0 +1,1 @@
+"""Generated data, and the whole path run on it."""

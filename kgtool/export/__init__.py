@@ -1,0 +1,1 @@
+"""The graph into a folder of tensors."""

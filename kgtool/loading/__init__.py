@@ -1,0 +1,1 @@
+"""Checked tables into the graph."""

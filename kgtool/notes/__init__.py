@@ -1,0 +1,1 @@
+"""Notes into concepts with polarity."""

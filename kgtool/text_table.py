@@ -1,0 +1,21 @@
+"""Rows as aligned plain text."""
+
+from collections.abc import Iterable, Sequence
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Align the cells under their header. Columns of numbers are set flush right."""
+    values = list(rows)
+    lines = [list(header), *([_cell(value) for value in row] for row in values)]
+    columns = range(len(header))
+    widths = [max(len(line[i]) for line in lines) for i in columns]
+    sides = [">" if any(type(row[i]) in (int, float) for row in values) else "<" for i in columns]
+    return "\n".join(
+        "  ".join(f"{line[i]:{sides[i]}{widths[i]}}" for i in columns).rstrip() for line in lines
+    )
+
+
+def _cell(value: object) -> str:
+    if type(value) is int:
+        return f"{value:,}"
+    return f"{value:.4f}" if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""An export into a run: samples, training, metrics."""

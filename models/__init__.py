@@ -1,0 +1,1 @@
+"""Tensors into tensors: concept embeddings, the visit encoder, heads and baselines."""
