@@ -1,0 +1,2 @@
+// What has been loaded, and whether it finished.
+MATCH (load:Load) RETURN load ORDER BY load.source

@@ -1,0 +1,2 @@
+// Mark the database as one that kgtool may change.
+MERGE (:Kgtool {format: $format})

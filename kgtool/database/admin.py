@@ -1,0 +1,71 @@
+"""Running Neo4j's Java programs."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import IO
+
+from kgtool.database.provision import installation, java
+from kgtool.errors import KgtoolError
+
+_OPENED = ("java.nio", "java.io", "sun.nio.ch", "java.util.concurrent")
+_FLAGS = (
+    *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
+    "-Dio.netty.tryReflectionSetAccessible=true",
+    "-Djdk.nio.maxCachedBufferSize=1024",
+    "-Dlog4j2.disable.jmx=true",
+    "-Dfile.encoding=UTF-8",
+)
+
+
+def java_command(heap: str) -> list[str]:
+    """The start of a command line, up to the main class."""
+    folder = installation()
+    classes = os.pathsep.join([str(folder / "static"), str(folder / "lib" / "*")])
+    return [java(), f"-Xmx{heap}", *_FLAGS, "-cp", classes]
+
+
+def prepare_home(home: Path) -> dict[str, str]:
+    """Make the folders that Neo4j expects, and return the environment that points it there."""
+    for name in ("conf", "data", "import", "logs", "plugins", "run", "web"):
+        (home / name).mkdir(parents=True, exist_ok=True)
+    (home / "conf" / "neo4j.conf").touch()
+    return {**os.environ, "NEO4J_HOME": str(home), "NEO4J_CONF": str(home / "conf")}
+
+
+def run_admin(
+    home: Path,
+    *arguments: str,
+    stdin: IO[bytes] | None = None,
+    stdout: IO[bytes] | None = None,
+) -> None:
+    """Run Neo4j's admin tool on ``home``, and in it.
+
+    The arguments travel in a file, since a command line is visible to every user of the machine.
+    """
+    environment = prepare_home(home)
+    listing = home / "run" / "arguments"
+    listing.touch(mode=0o600)
+    listing.write_text("\n".join(["org.neo4j.cli.AdminTool", *arguments]), encoding="utf-8")
+    try:
+        done = subprocess.run(
+            [*java_command("1g"), "-XX:+UseParallelGC", "@run/arguments"],
+            cwd=home,
+            env=environment,
+            stdin=stdin or subprocess.DEVNULL,
+            stdout=stdout or subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        )
+    finally:
+        listing.unlink()
+    if done.returncode:
+        cause = failure_cause(done.stderr.decode(errors="replace"))
+        raise KgtoolError(f"Neo4j's `{' '.join(arguments[:2])}` failed: {cause}")
+
+
+def failure_cause(output: str) -> str:
+    """The innermost cause in a Java program's output, on one line."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    causes = [line for line in lines if line.startswith("Caused by")]
+    messages = [line for line in lines if not line.startswith(("at ", "...", "Run with"))]
+    return (causes or messages or ["it gave no reason"])[-1].removeprefix("Caused by: ")[:300]

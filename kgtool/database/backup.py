@@ -1,0 +1,90 @@
+"""The private database as one file, and back."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from kgtool.database.address import own_address
+from kgtool.database.admin import run_admin
+from kgtool.database.connection import connect, is_empty, swap_store
+from kgtool.database.server import PrivateServer
+from kgtool.database.session import exclusive
+from kgtool.errors import KgtoolError
+from kgtool.workspace import Home, Workspace
+
+
+@dataclass(frozen=True)
+class Backup:
+    action: str
+    path: Path
+    size: int
+
+    def __str__(self) -> str:
+        return f"{self.action.capitalize()} {self.path} ({self.size / 1e6:,.1f} MB)"
+
+
+def dump_database(path: str | os.PathLike[str], *, home: Home = None) -> Backup:
+    """Write the graph to a new file. The server is down meanwhile."""
+    server, target = _private_server(home), Path(path).expanduser().resolve()
+    if not server.exists():
+        raise KgtoolError(f"{server.workspace.root} has no database to dump.")
+    if target.exists():
+        raise KgtoolError(f"{target} exists. Name a new file.")
+    unfinished = target.with_name(f"{target.name}.partial")
+    with exclusive(server.workspace):
+        unfinished.touch(mode=0o600)
+        try:
+            server.start()  # a store that was not stopped cleanly cannot be dumped
+            with server.stopped(), unfinished.open("wb") as file:
+                run_admin(server.home, "database", "dump", "neo4j", "--to-stdout", stdout=file)
+                unfinished.rename(target)
+        finally:
+            unfinished.unlink(missing_ok=True)
+    return Backup("wrote", target, target.stat().st_size)
+
+
+def restore_database(
+    path: str | os.PathLike[str], *, replace: bool = False, home: Home = None
+) -> Backup:
+    """Put a dump in place of the graph. A dump that cannot be used leaves the graph as it was."""
+    server, source = _private_server(home), Path(path).expanduser().resolve()
+    if not source.is_file():
+        raise KgtoolError(f"{source} is not a file. Give one that `kgtool db dump` wrote.")
+    with connect(home) as db, db.exclusive(), scratch(server.workspace, "restore") as folder:
+        if not replace and not is_empty(db):
+            raise KgtoolError("The database holds data. Give --replace to overwrite it.")
+        with source.open("rb") as file:
+            run_admin(folder, "database", "load", "neo4j", "--from-stdin", stdin=file)
+        previous = folder / "previous"
+        try:
+            swap_store(db, folder / "data", previous)
+        except BaseException:
+            if previous.exists():
+                server.adopt(previous, folder / "refused")
+            raise
+    return Backup("restored", source, source.stat().st_size)
+
+
+@contextmanager
+def scratch(workspace: Workspace, name: str) -> Iterator[Path]:
+    """An empty folder for the holder of ``exclusive``. What a killed command left is removed."""
+    folder = workspace.folder("scratch") / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _private_server(home: Home) -> PrivateServer:
+    workspace = Workspace.at(home)
+    if own_address(workspace):
+        raise KgtoolError(
+            "NEO4J_URI is set, and only the private database can be dumped or restored. "
+            "Use neo4j-admin on your own server."
+        )
+    return PrivateServer(workspace)

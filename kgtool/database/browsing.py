@@ -1,0 +1,44 @@
+"""Looking at the graph: one query, or Neo4j Browser."""
+
+import os
+import sys
+import webbrowser
+from dataclasses import dataclass
+from typing import Any
+
+from kgtool.cypher import statement
+from kgtool.database.connection import connect
+from kgtool.database.values import json_safe
+from kgtool.workspace import Home
+
+
+@dataclass(frozen=True)
+class BrowserLink:
+    url: str
+    user: str
+    password_source: str
+
+    def __str__(self) -> str:
+        return f"{self.url}\nLog in as {self.user}, with the password in {self.password_source}"
+
+
+def query(
+    cypher: str, parameters: dict[str, Any] | None = None, *, home: Home = None
+) -> list[dict[str, Any]]:
+    """Run one statement, which may write. The rows hold only what JSON can."""
+    with connect(home) as db:
+        return [json_safe(row) for row in db.run(cypher, **(parameters or {}))]
+
+
+def browse(cypher: str | None = None, *, launch: bool = True, home: Home = None) -> BrowserLink:
+    """A link to Neo4j Browser with a query in its editor, opened where there is a desktop."""
+    if cypher is None:
+        lines = statement("database/sample").splitlines()
+        cypher = " ".join(line for line in lines if not line.startswith("//"))
+    with connect(home) as db:
+        link = BrowserLink(db.browser_link(cypher), db.address.user, db.address.password_source)
+    # Without a display, Python would start a text browser, which cannot show the page.
+    desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
+    if launch and desktop:
+        webbrowser.open(link.url)
+    return link

@@ -1,0 +1,77 @@
+"""Opening the graph: choosing the server, and checking that the database is kgtool's to use."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from kgtool.cypher import statement
+from kgtool.database.address import own_address, private_address
+from kgtool.database.server import PrivateServer
+from kgtool.database.session import Database
+from kgtool.errors import KgtoolError
+from kgtool.workspace import Home, Workspace
+
+FORMAT = 1
+
+
+def has_database(home: Home = None) -> bool:
+    """Whether ``NEO4J_URI`` names a server, or the workspace has a private database."""
+    workspace = Workspace.at(home)
+    return own_address(workspace) is not None or PrivateServer(workspace).exists()
+
+
+@contextmanager
+def connect(home: Home = None, *, start: bool = True) -> Iterator[Database]:
+    """Open the graph. The private server is started if need be, and stays up afterwards."""
+    workspace = Workspace.at(home)
+    address, server = own_address(workspace), None
+    if address is None:
+        server = PrivateServer(workspace)
+        if not start and server.process() is None:
+            raise KgtoolError("The private Neo4j is not running. Run `kgtool db start`.")
+        server.start()
+        address = private_address(server)
+    with closing(Database(workspace, address, server)) as db:
+        claim(db)
+        yield db
+
+
+def claim(db: Database) -> None:
+    """Refuse a foreign or newer graph. Otherwise see that the marker and the indexes are there."""
+    (found,) = db.run(statement("database/marker"))
+    if found["format"] is None and found["labels"]:
+        raise KgtoolError(
+            f"The database at {db.address.uri} has {', '.join(found['labels'])} nodes that kgtool "
+            "did not make. Give it another database, or unset NEO4J_URI for a private one."
+        )
+    if (found["format"] or 0) > FORMAT:
+        raise KgtoolError(
+            f"The graph at {db.address.uri} has format {found['format']}, and this kgtool "
+            f"reads up to format {FORMAT}. Upgrade kgtool."
+        )
+    present = _index_names(db)
+    for definition in statement("database/schema").splitlines():
+        if definition.startswith("CREATE") and definition.split()[2] not in present:
+            db.run(definition.rstrip(";"))
+    if found["format"] is None:
+        db.write(statement("database/mark"), format=FORMAT)
+
+
+def is_empty(db: Database) -> bool:
+    """Whether the database holds nothing but kgtool's marker and indexes."""
+    own_indexes = all(name.startswith("kgtool_") for name in _index_names(db))
+    return own_indexes and not db.read(statement("database/any_node"))
+
+
+def swap_store(db: Database, data: Path, keep: Path) -> None:
+    """Carry on with another data folder. The present one moves to ``keep``."""
+    assert db.server is not None
+    db.close()
+    db.server.adopt(data, keep)
+    db.server.start()
+    db.open(private_address(db.server))
+    claim(db)
+
+
+def _index_names(db: Database) -> set[str]:
+    return {row["name"] for row in db.run(statement("database/indexes"))}

@@ -1,0 +1,127 @@
+"""An open connection to the graph."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
+from typing import Any
+
+import neo4j
+from filelock import FileLock, Timeout
+from neo4j import exceptions
+
+from kgtool.database.address import Address
+from kgtool.database.server import PrivateServer
+from kgtool.database.values import native, storable
+from kgtool.errors import KgtoolError
+from kgtool.workspace import Workspace
+
+Rows = list[dict[str, Any]]
+
+# The driver's warnings about retries would otherwise reach standard error.
+logging.getLogger("neo4j").addHandler(logging.NullHandler())
+
+
+class Database:
+    """Sends Cypher. Values travel as parameters, and every failure is a ``KgtoolError``."""
+
+    def __init__(self, workspace: Workspace, address: Address, server: PrivateServer | None):
+        self.workspace = workspace
+        self.server = server
+        self.open(address)
+
+    def open(self, address: Address) -> None:
+        self.address = address
+        with self._plain_errors():
+            self._driver = neo4j.GraphDatabase.driver(
+                address.uri,
+                auth=(address.user, address.password),
+                notifications_min_severity="OFF",
+                telemetry_disabled=True,
+                connection_timeout=15,
+                max_transaction_retry_time=10,
+                liveness_check_timeout=1,
+            )
+
+    def close(self) -> None:
+        self._driver.close()
+
+    def read(self, text: str, /, **params: Any) -> Rows:
+        with self._session() as session:
+            return session.execute_read(_rows, text, params)
+
+    def write(self, text: str, /, **params: Any) -> Rows:
+        """Run one managed transaction."""
+        with self._session() as session:
+            return session.execute_write(_rows, text, storable(params))
+
+    def run(self, text: str, /, **params: Any) -> Rows:
+        """Run with auto-commit, as schema changes and ``IN TRANSACTIONS`` need."""
+        with self._session() as session:
+            return _rows(session, text, storable(params))
+
+    def stream(self, text: str, /, **params: Any) -> Iterator[tuple[Any, ...]]:
+        """Yield the records of a large result, with the driver's values as they come."""
+        with self._session(default_access_mode=neo4j.READ_ACCESS) as session:
+            yield from session.run(text, params)
+
+    def write_batches(
+        self, text: str, /, rows: Iterable[Any], size: int = 10_000, **params: Any
+    ) -> None:
+        """Run a query on ``size`` of the ``$rows`` at a time. It must be safe to repeat."""
+        remaining = iter(rows)
+        while batch := list(islice(remaining, size)):
+            self.write(text, rows=batch, **params)
+
+    def browser_link(self, query: str = "") -> str:
+        return self.address.browser_link(query)
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        return exclusive(self.workspace)
+
+    @contextmanager
+    def _session(self, **options: Any) -> Iterator[neo4j.Session]:
+        # Shared bookmarks let a read on a cluster see the writes before it.
+        options["bookmark_manager"] = self._driver.execute_query_bookmark_manager
+        with (
+            self._plain_errors(),
+            self._driver.session(database=self.address.database, **options) as session,
+        ):
+            yield session
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        address = self.address
+        try:
+            yield
+        except exceptions.AuthError as error:
+            raise KgtoolError(
+                f"Neo4j at {address.uri} refused the login of {address.user}. "
+                f"Check the password in {address.password_source}."
+            ) from error
+        except (exceptions.ServiceUnavailable, exceptions.SessionExpired) as error:
+            step = "Run the command again" if self.server else "Check the server and NEO4J_URI"
+            raise KgtoolError(f"Neo4j does not answer at {address.uri}. {step}.") from error
+        except exceptions.Neo4jError as error:
+            first_line = (error.message or str(error)).strip().partition("\n")[0]
+            raise KgtoolError(f"Neo4j: {first_line}") from error
+        except exceptions.DriverError as error:
+            raise KgtoolError(f"Cannot use Neo4j at {address.uri}: {error}") from error
+
+
+@contextmanager
+def exclusive(workspace: Workspace) -> Iterator[None]:
+    """Let one command at a time change or export a workspace's graph. It may be nested."""
+    lock = FileLock(workspace.folder("neo4j") / "writer.lock", is_singleton=True)
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        raise KgtoolError(
+            f"Another kgtool command is using the graph of {workspace.root}. Try again after it."
+        ) from None
+    with held:
+        yield
+
+
+def _rows(runner: neo4j.Session | neo4j.ManagedTransaction, text: str, params: Any) -> Rows:
+    return [native(dict(record.items())) for record in runner.run(text, params)]

@@ -1,0 +1,55 @@
+"""Values on their way to and from the driver."""
+
+import math
+from typing import Any
+
+from neo4j import graph, time
+
+from kgtool.errors import KgtoolError
+
+_SIMPLE = frozenset({str, int, bool, type(None)})
+
+
+def storable(value: Any, name: str = "") -> Any:
+    """Turn tensors and NumPy values into plain ones, and refuse NaN and infinity by name."""
+    if type(value) in _SIMPLE:
+        return value
+    if isinstance(value, dict):
+        return {k: v if type(v) in _SIMPLE else storable(v, k) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        simple = _SIMPLE.issuperset(map(type, value))
+        return value if simple else [storable(item, name) for item in value]
+    if hasattr(value, "tolist"):
+        return storable(value.tolist(), name)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise KgtoolError(f"`{name}` is {value}, which kgtool does not store. Check its source.")
+    return value
+
+
+def native(value: Any) -> Any:
+    """Python's own types: a node or an edge gives its properties, a path its nodes and edges."""
+    if type(value) in _SIMPLE:
+        return value
+    if isinstance(value, list):
+        return [native(item) for item in value]
+    if isinstance(value, dict | graph.Node | graph.Relationship):
+        return {key: native(item) for key, item in value.items()}
+    if isinstance(value, graph.Path):
+        steps = zip(value.relationships, value.nodes[1:], strict=True)
+        return native([value.start_node, *(part for e, node in steps for part in (e.type, node))])
+    if isinstance(value, time.DateTime | time.Date | time.Time):
+        return value.to_native()
+    return value
+
+
+def json_safe(value: Any) -> Any:
+    """A native value as JSON can hold it. Times become ISO 8601 text."""
+    if isinstance(value, dict):
+        return {key: json_safe(item) for key, item in value.items()}
+    if isinstance(value, time.Duration):
+        return value.iso_format()
+    if isinstance(value, list | tuple):
+        return [json_safe(item) for item in value]
+    if type(value) in _SIMPLE or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
