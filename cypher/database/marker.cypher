@@ -4,6 +4,6 @@ WITH max(marker.format) AS format
 RETURN format, COLLECT {
   CALL db.labels() YIELD label
   WHERE label IN ['Code', 'Concept', 'Drug', 'Explanation', 'Load', 'Mapping', 'Medicine',
-                  'Metric', 'Note', 'Patient', 'Prediction', 'Run', 'Visit']
+                  'Metric', 'Note', 'Patient', 'Prediction', 'Retired', 'Run', 'Visit']
   RETURN label ORDER BY label
 } AS labels

@@ -4,7 +4,7 @@ from kgtool.database.backup import dump_database, restore_database
 from kgtool.database.browsing import browse, query
 from kgtool.database.connection import connect, has_database
 from kgtool.database.control import database_status, start_database, stop_database
-from kgtool.database.loads import finished_loads, stored_loads
+from kgtool.database.loads import finished_loads, load_problems, stored_loads
 from kgtool.database.session import Database
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "dump_database",
     "finished_loads",
     "has_database",
+    "load_problems",
     "query",
     "restore_database",
     "start_database",

@@ -1,0 +1,2 @@
+// The rows of the user's drug maps.
+MATCH (m:Mapping) RETURN m.ndc, m.rxcui, m.atc4

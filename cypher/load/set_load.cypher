@@ -1,0 +1,3 @@
+// Record how far a load has come.
+MERGE (load:Load {source: $source})
+SET load += $properties

@@ -1,0 +1,24 @@
+"""The properties of a staged table, as both ways of writing need them."""
+
+from kgtool.loaders.staging import Staged
+
+
+def properties(staged: Staged, table: str) -> dict[str, str]:
+    """Each property's Neo4j type, spelt as the importer's headers spell it."""
+    types = {
+        "VARCHAR": "string",
+        "VARCHAR[]": "string[]",
+        "INTEGER": "long",
+        "BIGINT": "long",
+        "BOOLEAN": "boolean",
+        "TIMESTAMP": "localdatetime",
+    }
+    columns = staged.sql.execute(f"DESCRIBE {table}").fetchall()
+    return {name: types[kind] for name, kind, *_ in columns if name not in ("key", "tail", "head")}
+
+
+def cell(name: str, kind: str) -> str:
+    """The SQL that selects a property. Times travel as text, which is quicker than the driver's."""
+    if kind == "localdatetime":
+        return f"""replace(t."{name}"::VARCHAR, ' ', 'T')"""
+    return f't."{name}"'

@@ -1,0 +1,71 @@
+"""Users' own maps between NDCs, RxNorm ids and ATC classes."""
+
+import ast
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgtool.errors import KgtoolError
+from kgtool.loaders.staging import Staged
+from kgtool.loaders.tables import Table
+
+_COLUMNS = ("ndc", "rxcui", "atc4")
+
+
+def read_drug_maps(staged: Staged, paths: Sequence[Path]) -> None:
+    """Stage tables with two or more of ``ndc``, ``rxcui`` and ``atc4``, or GAMENet's file."""
+    staged.source = "drug-map"
+    staged.sql.execute("CREATE TABLE entries (ndc TEXT, rxcui TEXT, atc4 TEXT)")
+    for path in paths:
+        if not path.is_file():
+            raise KgtoolError(f"{path} is not a file. Check --drug-map.")
+        with path.open("rb") as file:
+            is_literal = file.read(100).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+        (_read_literal if is_literal else _read_table)(staged, path)
+        staged.run("drug_map")
+        _check(staged, path)
+        distinct = "(SELECT DISTINCT * FROM map_rows WHERE reason IS NULL)"
+        if not staged.count(path.name, "map_rows", merged_into=distinct).kept:
+            raise KgtoolError(f"{path} has no row with two of {', '.join(_COLUMNS)}.")
+    staged.sql.execute(
+        """CREATE TABLE mappings AS SELECT DISTINCT
+        concat(ndc, '|', rxcui, '|', atc4) AS key, key AS id, * FROM entries"""
+    )
+    staged.nodes["Mapping"] = "mappings"
+
+
+def _read_table(staged: Staged, path: Path) -> None:
+    table = Table(staged, path, *_COLUMNS)
+    if len(set(table.header) & set(_COLUMNS)) < 2:
+        raise KgtoolError(f"{path} needs two or more of the columns {', '.join(_COLUMNS)}.")
+    table.read("map_file", {}, ndc="ndc", rxcui="id", atc4="text")
+
+
+def _read_literal(staged: Staged, path: Path) -> None:
+    """GAMENet's NDC -> RxCUI dictionary is Python source. It is parsed, never run."""
+    try:
+        pairs = ast.literal_eval(path.read_text(encoding="utf-8-sig").strip()).items()
+    except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError):
+        raise KgtoolError(f"{path} is not a whole dictionary from NDC to RxCUI.") from None
+    cells = {"ndc": [str(ndc) for ndc, _ in pairs], "rxcui": [str(rxcui) for _, rxcui in pairs]}
+    staged.sql.register("pairs", pa.table(cells, pa.schema(dict.fromkeys(cells, pa.string()))))
+    staged.sql.execute(
+        """CREATE OR REPLACE TABLE raw_map_file AS FROM pairs;
+        CREATE OR REPLACE VIEW map_file AS
+        SELECT as_ndc(ndc) AS ndc, as_id(rxcui) AS rxcui, NULL::TEXT AS atc4 FROM raw_map_file"""
+    )
+
+
+def _check(staged: Staged, path: Path) -> None:
+    # Shorter numbers beside them show that these are 11-digit codes without their leading zeros.
+    bare = "FROM raw_map_file WHERE regexp_full_match(as_id(ndc), '\\d{{{}}}')"
+    query = f"SELECT ndc {bare.format('10')} AND NOT EXISTS ({bare.format('2,9')}) LIMIT 1"
+    for ndc in staged.column(query):
+        raise KgtoolError(
+            f"{path} has the NDC {ndc}, whose ten digits do not say which part lacks a zero. "
+            "Write NDCs with their dashes, or with 11 digits."
+        )
+    query = "SELECT atc4 FROM map_rows WHERE NOT regexp_full_match(atc4, '[A-Z]\\d\\d[A-Z]{2}')"
+    for code in staged.column(f"{query} AND reason IS NULL LIMIT 1"):
+        raise KgtoolError(f"{path} has the atc4 {code!r}. Give level 4 classes, such as C07AB.")

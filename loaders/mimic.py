@@ -1,0 +1,152 @@
+"""MIMIC-III or IV as patients, visits, codes, drugs and notes."""
+
+from pathlib import Path
+
+from kgtool.errors import KgtoolError
+from kgtool.loaders.folders import files_under, find_file
+from kgtool.loaders.staging import Staged
+from kgtool.loaders.tables import Kind, Table
+from kgtool.loaders.visits import check_codes, describe_visits
+
+_ENDINGS = [kind + packed for kind in (".csv", ".tsv", ".txt") for packed in ("", ".gz")]
+_VISIT: dict[str, Kind] = {"subject_id": "id", "hadm_id": "id"}
+_SYSTEMS = {"diagnoses": ["ICD9CM", "ICD10CM"], "procedures": ["ICD9PROC", "ICD10PCS"]}
+_CATEGORIES = {"noteevents": None, "discharge": "Discharge summary", "radiology": "Radiology"}
+
+
+def read_mimic(staged: Staged, path: Path, *, notes: Path | None = None) -> None:
+    """Stage a download. The columns of its diagnoses say whether it is MIMIC-III or IV."""
+    files = files_under(path)
+    patients, admissions, diagnoses = (
+        Table(staged, _needed(files, name, path), "subject_id")
+        for name in ("patients", "admissions", "diagnoses_icd")
+    )
+    staged.source = "mimic3" if "icd9_code" in diagnoses.header else "mimic4"
+    _read_stays(staged, patients, admissions)
+    for kind in _SYSTEMS:
+        _read_codes(staged, files, kind)
+    if file := _find(files, "prescriptions"):
+        _read_orders(staged, Table(staged, file, "subject_id"))
+    describe_visits(staged)
+    _read_notes(staged, files, notes)
+
+
+def _find(files: list[Path], name: str) -> Path | None:
+    return find_file(files, name, *_ENDINGS, ".parquet")
+
+
+def _needed(files: list[Path], name: str, path: Path) -> Path:
+    if file := _find(files, name):
+        return file
+    raise KgtoolError(
+        f"{path} has no {name} table (.csv, .csv.gz or .parquet). Give the unpacked MIMIC folder, "
+        "with patients, admissions and diagnoses_icd."
+    )
+
+
+def _read_stays(staged: Staged, patients: Table, admissions: Table) -> None:
+    patients.read(
+        "patient_file",
+        {"subject_id": "id"},
+        gender="text",
+        dob="time",
+        dod="time",
+        anchor_age="integer",
+        anchor_year="integer",
+    )
+    admissions.read(
+        "admission_file",
+        {**_VISIT, "admittime": "time", "dischtime": "time"},
+        deathtime="time",
+        admission_type="text",
+        diagnosis="text",
+        hospital_expire_flag="flag",
+    )
+    staged.run("mimic_stays")
+    _refuse_conflicts(staged, "people", patients.path, "subject_id")
+    _refuse_conflicts(staged, "stays", admissions.path, "hadm_id")
+    _count(staged, "patients", "patient_rows", patients.path, merged_into="people")
+    _count(staged, "admissions", "admission_rows", admissions.path, merged_into="stays")
+    if not staged.size("stays"):
+        raise KgtoolError(f"{admissions.path} has no rows. Download it again.")
+
+
+def _read_codes(staged: Staged, files: list[Path], kind: str) -> None:
+    if not (file := _find(files, f"{kind}_icd")):
+        return
+    if dictionary := _find(files, f"d_icd_{kind}"):
+        _read_coded(Table(staged, dictionary, "long_title"), "title_file", {"long_title": "text"})
+        staged.run("mimic_titles", systems=_SYSTEMS[kind])
+    _read_coded(Table(staged, file, "subject_id"), "code_file", _VISIT, seq_num="integer")
+    staged.run("mimic_codes", systems=_SYSTEMS[kind], kind=kind)
+    for system in _SYSTEMS[kind]:
+        check_codes(staged, file, system)
+    _count(staged, f"{kind}_icd", f"(FROM code_rows WHERE kind = '{kind}')", file)
+
+
+def _read_coded(table: Table, name: str, needed: dict[str, Kind], **optional: Kind) -> None:
+    """Read a table of either version as the view ``name``, with ``icd_code`` and its version."""
+    if table.staged.source == "mimic3":
+        table.read(f"{name}3", {**needed, "icd9_code": "text"}, **optional)
+        view = f"SELECT *, icd9_code AS icd_code, 9 AS icd_version FROM {name}3"
+    else:
+        table.read(f"{name}4", {**needed, "icd_code": "text", "icd_version": "integer"}, **optional)
+        view = f"FROM {name}4"
+    table.staged.sql.execute(f"CREATE OR REPLACE VIEW {name} AS {view}")
+
+
+def _read_orders(staged: Staged, table: Table) -> None:
+    start = "startdate" if staged.source == "mimic3" else "starttime"
+    needed: dict[str, Kind] = {**_VISIT, start: "time", "drug": "text", "ndc": "ndc"}
+    table.read("order_file", needed, drug_type="text", route="text")
+    staged.sql.execute(f"CREATE VIEW dated_orders AS SELECT *, {start} AS start FROM order_file")
+    staged.run("mimic_orders")
+    _count(staged, "prescriptions", "order_rows", table.path)
+
+
+def _read_notes(staged: Staged, files: list[Path], given: Path | None) -> None:
+    names = ["noteevents"] if staged.source == "mimic3" else ["discharge", "radiology"]
+    files = files_under(given) if given else files
+    found = {name: file for name in names if (file := _find(files, name))}
+    if given and not found:
+        raise KgtoolError(f"{given} has no {' or '.join(names)} table. Check --notes.")
+    for name, file in found.items():
+        key = "row_id" if name == "noteevents" else "note_id"
+        Table(staged, file, "subject_id").read(
+            name,
+            {**_VISIT, key: "id", "text": "verbatim"},
+            chartdate="time",
+            charttime="time",
+            storetime="time",
+            category="text",
+            iserror="flag",
+        )
+        staged.sql.execute(f"CREATE OR REPLACE VIEW note_file AS SELECT *, {key} AS id FROM {name}")
+        staged.run("mimic_notes", category=_CATEGORIES[name])
+        _refuse_conflicts(staged, "note_facts", file, key)
+        staged.run("mimic_note_texts")
+        _count(staged, name, "note_rows", file, merged_into="note_facts")
+        staged.sql.execute(f"DROP TABLE raw_{name}")
+    staged.nodes["Note"] = "notes"
+    staged.edges["Visit", "HAS_NOTE", "Note"] = "has_note"
+    if staged.size("notes"):
+        staged.properties["notes"] = staged.digest("notes", "has_note")
+
+
+def _refuse_conflicts(staged: Staged, table: str, path: Path, column: str) -> None:
+    for repeated in staged.column(
+        f"SELECT id FROM {table} GROUP BY id HAVING count(*) > 1 LIMIT 1"
+    ):
+        raise KgtoolError(f"{path} has different rows for the {column} {repeated}. Keep one.")
+
+
+def _count(
+    staged: Staged, name: str, rows: str, path: Path, merged_into: str | None = None
+) -> None:
+    count = staged.count(name, rows, merged_into=merged_into)
+    unmatched = count.dropped.get("unknown patient", 0) + count.dropped.get("unknown visit", 0)
+    if unmatched and not count.kept:
+        raise KgtoolError(
+            f"No id in {path} matches those of the patients and admissions. "
+            "Check that the tables come from one download."
+        )

@@ -1,0 +1,48 @@
+-- Patients and admissions. A row with a reason is dropped.
+CREATE TABLE patient_rows AS
+SELECT *, CASE WHEN subject_id IS NULL THEN 'no id' END AS reason FROM patient_file;
+
+CREATE TABLE known_patients AS SELECT DISTINCT * EXCLUDE (row, reason) FROM patient_rows WHERE reason IS NULL;
+
+CREATE TABLE admission_rows AS
+SELECT *, CASE WHEN subject_id IS NULL OR hadm_id IS NULL THEN 'no id'
+               WHEN subject_id NOT IN (SELECT subject_id FROM known_patients) THEN 'unknown patient'
+               WHEN admittime IS NULL THEN 'no admission time' END AS reason
+FROM admission_file;
+
+-- A death in hospital has a time; dod is only a date.
+CREATE TABLE people AS
+SELECT subject_id AS id, upper(left(gender, 1)) AS sex, coalesce(deathtime, dod) AS death
+FROM known_patients
+LEFT JOIN (SELECT subject_id, min(deathtime) AS deathtime FROM admission_rows
+           WHERE reason IS NULL GROUP BY subject_id) USING (subject_id);
+
+-- Both versions hide ages over 89, so 90 stands for them all.
+CREATE TABLE stays AS
+SELECT DISTINCT subject_id AS patient, hadm_id AS id, 0 AS place,
+       admittime AS admitted, dischtime AS discharged,
+       coalesce(hospital_expire_flag, false) OR deathtime IS NOT NULL AS died,
+       CASE WHEN years > 90 THEN 90 WHEN years < 0 THEN 0 ELSE years END::INTEGER AS age,
+       upper(admission_type) AS type,
+       regexp_matches(upper(diagnosis), 'ORGAN DONOR|DONOR ACCOUNT') AS donor,
+       type = 'NEWBORN' OR admittime < dob + INTERVAL 28 DAY AS newborn
+FROM (SELECT *, coalesce(date_sub('year', dob, admittime),
+                         anchor_age + year(admittime) - anchor_year) AS years
+      FROM admission_rows JOIN known_patients USING (subject_id) WHERE reason IS NULL);
+
+CREATE MACRO visit_fault(subject_id, hadm_id, patient) AS
+  CASE WHEN subject_id IS NULL THEN 'no id'
+       WHEN hadm_id IS NULL THEN 'not part of a visit'
+       WHEN patient IS NULL THEN 'unknown visit'
+       WHEN patient <> subject_id THEN 'visit of another patient' END;
+
+-- The optional tables start empty.
+CREATE TABLE titles (system TEXT, code TEXT, title TEXT);
+CREATE TABLE code_rows (kind TEXT, visit TEXT, system TEXT, cell TEXT, code TEXT, rank INTEGER, reason TEXT);
+CREATE TABLE order_rows (visit TEXT, ndc TEXT, name TEXT, route TEXT, start TIMESTAMP, main BOOLEAN, reason TEXT);
+CREATE VIEW orders AS SELECT *, NULL::TEXT AS atc FROM order_rows WHERE reason IS NULL;
+CREATE TABLE notes (key TEXT, dataset TEXT, id TEXT, category TEXT, time TIMESTAMP, text TEXT);
+CREATE TABLE has_note (tail TEXT, head TEXT);
+
+CREATE MACRO icd_system(version) AS
+  CASE version WHEN 9 THEN getvariable('systems')[1] WHEN 10 THEN getvariable('systems')[2] END;

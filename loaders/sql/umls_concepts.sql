@@ -1,0 +1,21 @@
+-- One share of the concepts. The name is the preferred atom's, else that of the highest rank.
+INSERT INTO concepts
+WITH strings AS (
+  SELECT cui, str, sorted_set(list(sab)) AS sabs,
+         min(if(preferred, '0', '1') || (19999 - coalesce(rank, 0)) || coalesce(aui, '')) AS precedence
+  FROM atom_rows LEFT JOIN ranks USING (sab, tty)
+  WHERE reason IS NULL AND hash(cui) % getvariable('shares') = getvariable('share')
+  GROUP BY cui, str
+), named AS (
+  SELECT cui, sorted_set(flatten(list(sabs))) AS sources,
+         list_sort(list({precedence: precedence, str: str, sabs: array_to_string(sabs, ',')})) AS names
+  FROM strings GROUP BY cui
+), typed AS (
+  SELECT cui, sorted_set(list(tui)) AS types FROM type_rows
+  WHERE reason IS NULL AND hash(cui) % getvariable('shares') = getvariable('share')
+  GROUP BY cui
+)
+SELECT cui, cui, names[1].str, coalesce(types, []), sources,
+       [name.str FOR name IN names], [name.sabs FOR name IN names], def
+FROM named LEFT JOIN typed USING (cui)
+LEFT JOIN (SELECT cui, def FROM definition_rows WHERE reason IS NULL) USING (cui);

@@ -1,0 +1,41 @@
+-- Which atoms, types and definitions take part. A row with a reason is dropped.
+CREATE TABLE chosen AS SELECT unnest(getvariable('chosen')) AS sab;
+
+CREATE VIEW atom_rows AS
+SELECT *, CASE WHEN english IS NOT TRUE THEN 'not English'
+               WHEN sab IS NULL OR sab NOT IN (FROM chosen) THEN 'source not chosen'
+               WHEN suppress <> 'N' THEN 'suppressed or obsolete'
+               WHEN cui IS NULL OR str IS NULL THEN 'no concept or name' END AS reason
+FROM mrconso;
+
+CREATE TABLE cuis AS SELECT DISTINCT cui FROM atom_rows WHERE reason IS NULL;
+
+CREATE TABLE type_rows AS
+SELECT *, CASE WHEN tui IS NULL THEN 'no type'
+               WHEN cui IS NULL OR cui NOT IN (FROM cuis) THEN 'concept not loaded' END AS reason
+FROM mrsty;
+
+-- One definition a concept: MeSH's and NCI's are the most carefully written.
+CREATE TABLE definition_rows AS
+WITH checked AS (
+  SELECT *, CASE WHEN sab NOT IN (FROM chosen) THEN 'source not chosen or not English'
+                 WHEN suppress <> 'N' THEN 'suppressed or obsolete'
+                 WHEN cui NOT IN (FROM cuis) THEN 'concept not loaded' END AS fault
+  FROM mrdef)
+SELECT cui, def, coalesce(fault, CASE WHEN row_number() OVER (
+  PARTITION BY cui, fault ORDER BY sab <> 'MSH', sab <> 'NCI', sab, def) > 1
+  THEN 'a further definition' END) AS reason
+FROM checked;
+
+CREATE TABLE ranks AS SELECT sab, tty, max(try_cast(rank AS INTEGER)) AS rank FROM mrrank GROUP BY ALL;
+
+CREATE VIEW retired_rows AS
+SELECT *, CASE WHEN cui1 IS NULL OR cui1 IN (FROM cuis) THEN 'concept is in use' END AS reason FROM mrcui;
+
+-- Only a merge (SY) has a successor that means the same.
+CREATE TABLE retired AS
+SELECT cui1 AS key, cui1 AS cui, min(cui2) FILTER (rel = 'SY') AS successor
+FROM retired_rows WHERE reason IS NULL GROUP BY cui1;
+
+CREATE TABLE concepts (key TEXT, cui TEXT, name TEXT, types TEXT[], sources TEXT[],
+                       synonyms TEXT[], synonym_sources TEXT[], definition TEXT);

@@ -1,0 +1,102 @@
+"""Tables on their way to the graph, in a DuckDB file, so that no input has to fit in memory."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from kgtool.errors import KgtoolError
+
+
+@dataclass(frozen=True)
+class RowCount:
+    """What became of a table's rows: each was kept, or dropped for a named reason."""
+
+    table: str
+    read: int
+    kept: int
+    dropped: dict[str, int]
+
+
+@dataclass(eq=False)
+class Staged:
+    """The part of the graph that one source's files describe.
+
+    ``nodes`` maps a label to a table with a unique ``key``. ``edges`` maps (label, type, label) to
+    a table whose ``tail`` and ``head`` hold such keys. Every other column is a property.
+    ``properties`` go on the ``Load`` node.
+    """
+
+    source: str
+    sql: duckdb.DuckDBPyConnection
+    nodes: dict[str, str] = field(default_factory=dict)
+    edges: dict[tuple[str, str, str], str] = field(default_factory=dict)
+    counts: list[RowCount] = field(default_factory=list)
+    properties: dict[str, Any] = field(default_factory=dict)
+    _sums: dict[str, int] = field(default_factory=dict)
+
+    def run(self, script: str, **variables: object) -> None:
+        """Run a file of ``sql/``, which reads the variables with ``getvariable``."""
+        for name, value in variables.items():
+            self.sql.execute(f"SET VARIABLE {name} = ?", [value])
+        self.sql.execute(files(__package__).joinpath(f"sql/{script}.sql").read_text("utf-8"))
+
+    def column(self, query: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self.sql.execute(query, parameters).fetchall()]
+
+    def size(self, table: str) -> int:
+        return int(self.column(f"SELECT count(*) FROM {table}")[0])
+
+    def count(self, name: str, table: str, *, merged_into: str | None = None) -> RowCount:
+        """Count a table's rows by their ``reason`` for being dropped, which is null for the rest.
+
+        Where those were merged into another table, its rows are the ones kept.
+        """
+        query = f"SELECT reason, count(*) FROM {table} GROUP BY reason ORDER BY 2 DESC, 1"
+        dropped = dict(self.sql.execute(query).fetchall())
+        read, passed = sum(dropped.values()), dropped.pop(None, 0)
+        kept = self.size(merged_into) if merged_into else passed
+        if kept < passed:
+            dropped["repeats another row"] = passed - kept
+        self.counts.append(RowCount(name, read, kept, dropped))
+        return self.counts[-1]
+
+    def tables(self) -> list[str]:
+        return [*self.nodes.values(), *self.edges.values()]
+
+    def digest(self, *tables: str) -> str:
+        """A hash of finished tables, whatever the order of their rows."""
+        query = "SELECT sum(md5_number_lower(to_json(t)::VARCHAR)::HUGEINT) FROM {} t"
+        for table in set(tables) - self._sums.keys():
+            self._sums[table] = self.column(query.format(table))[0]
+        return hashlib.sha256(repr([self._sums[table] for table in tables]).encode()).hexdigest()
+
+    def fingerprint(self) -> str:
+        """A hash of the content, whatever the format of the files."""
+        content = (self.digest(*self.tables()), sorted(self.properties.items()))
+        return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+@contextmanager
+def staging(folder: Path, name: str) -> Iterator[Staged]:
+    """Empty tables in a file under ``folder``, for a reader to fill."""
+    settings: dict[str, Any] = {
+        "memory_limit": "2GB",
+        "threads": min(os.cpu_count() or 1, 4),  # each needs its share of the memory
+        "preserve_insertion_order": False,
+        "autoinstall_known_extensions": False,
+    }
+    try:
+        with duckdb.connect(folder / f"{name}.duckdb", config=settings) as sql:
+            staged = Staged(name, sql)
+            staged.run("cells")
+            yield staged
+    except (duckdb.IOException, duckdb.FatalException, duckdb.OutOfMemoryException) as error:
+        cause = str(error).partition("\n")[0]
+        raise KgtoolError(f"Staging failed ({cause}). Check the free space in {folder}.") from None

@@ -1,0 +1,126 @@
+"""A UMLS release as concepts, relations, code trees and medicines."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgtool.errors import KgtoolError
+from kgtool.loaders.rrf import READY_MADE, Release
+from kgtool.loaders.staging import RowCount, Staged
+from kgtool.sources import select_sources
+
+# For each table: the columns to parse, and what of them to stage.
+_STAGED = {
+    "MRFILES": ("fil rws", "FROM rows"),
+    "MRCONSO": (
+        "cui lat ts stt ispref aui sab tty code str suppress",
+        """SELECT cui, aui, sab, tty, code, suppress, lat = 'ENG' AS english,
+        ts = 'P' AND stt = 'PF' AND ispref = 'Y' AS preferred, if(lat = 'ENG', str, NULL) AS str
+        FROM rows""",
+    ),
+    "MRREL": (
+        "cui1 aui1 rel cui2 aui2 rela sab suppress",
+        """SELECT * REPLACE (if(rel IN ('PAR', 'CHD'), aui1, NULL) AS aui1,
+        if(rel IN ('PAR', 'CHD'), aui2, NULL) AS aui2) FROM rows""",
+    ),
+    "MRSTY": ("cui tui", "FROM rows"),
+    "MRDEF": ("cui sab def suppress", "FROM rows"),
+    "MRSAT": ("cui atn sab atv", "SELECT cui, sab, atv FROM rows WHERE atn = 'NDC'"),
+    "MRCUI": ("cui1 rel cui2", "FROM rows"),
+    "MRRANK": ("rank sab tty", "FROM rows"),
+}
+# DuckDB cannot spill lists to disk while it gathers them, so it takes this many rows at a time.
+ROWS_PER_SHARE = 1_500_000
+
+
+def read_umls(
+    staged: Staged, path: Path, *, sources: str | Iterable[str] | None = None, trimmed: bool = False
+) -> None:
+    """Stage a release. ``trimmed`` accepts tables that are shorter than MRFILES says."""
+    staged.source = "umls"
+    with ExitStack() as opened:
+        release = Release(path, opened)
+        for table in _STAGED:
+            _ingest(staged, release, table, trimmed)
+            if table == "MRCONSO":  # a misspelt source is refused before the long tables are read
+                chosen = _choose_sources(staged, sources)
+    if staged.column("SELECT 1 FROM mrrel WHERE cui1 IS NULL LIMIT 1"):
+        raise KgtoolError(f"MRREL in {path} has rows without CUI1, as .nlm files do. {READY_MADE}")
+    staged.run("umls_rows", chosen=chosen, every_source=not sources)
+    _in_shares(staged, "umls_concepts", release.rows["MRCONSO"])
+    if not staged.size("concepts"):
+        raise KgtoolError(f"MRCONSO in {path} has no unsuppressed English name. Check the file.")
+    staged.run("umls_relation_rows")
+    _in_shares(staged, "umls_relations", release.rows["MRREL"] // 2)
+    staged.run("umls_codes")
+    staged.run("umls_medicines")
+    _describe(staged, release)
+
+
+def _ingest(staged: Staged, release: Release, table: str, trimmed: bool) -> None:
+    columns, query = _STAGED[table][0].split(), _STAGED[table][1]
+    failures: list[Exception] = []
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from release.batches(table, columns) if release.has(table) else ()
+        except (KgtoolError, OSError) as error:  # DuckDB would turn it into an error of its own
+            failures.append(error)
+
+    schema = pa.schema([(column, pa.string()) for column in columns])
+    staged.sql.register("rows", pa.RecordBatchReader.from_batches(schema, batches()))
+    staged.sql.execute(f"CREATE TABLE {table} AS {query}")
+    staged.sql.unregister("rows")
+    if failures:
+        raise failures[0]
+    read = release.rows.setdefault(table, 0)
+    listed = "SELECT try_cast(rws AS BIGINT) FROM mrfiles WHERE fil = ?"
+    for expected in staged.column(listed, f"{table}.RRF"):
+        if release.has(table) and table != "MRFILES" and read < (expected or 0) and not trimmed:
+            raise KgtoolError(
+                f"{table}.RRF in {release.path} has {read:,} rows, and MRFILES lists {expected:,}. "
+                "Download it again, or give --trimmed if you shortened it."
+            )
+
+
+def _choose_sources(staged: Staged, wanted: str | Iterable[str] | None) -> list[str]:
+    english = staged.column("SELECT DISTINCT sab FROM mrconso WHERE english AND sab IS NOT NULL")
+    return select_sources(wanted or "all", english) if english else [""]
+
+
+def _in_shares(staged: Staged, script: str, rows: int) -> None:
+    shares = rows // ROWS_PER_SHARE + 1
+    for share in range(shares):
+        staged.run(script, share=share, shares=shares)
+
+
+def _describe(staged: Staged, release: Release) -> None:
+    staged.nodes = {
+        "Concept": "concepts",
+        "Code": "codes",
+        "Medicine": "medicines",
+        "Retired": "retired",
+    }
+    staged.edges = {
+        ("Concept", "ISA", "Concept"): "isa",
+        ("Concept", "RELATED", "Concept"): "related",
+        ("Code", "CHILD_OF", "Code"): "child_of",
+        ("Code", "MEANS", "Concept"): "means",
+    }
+    staged.properties["sources"] = staged.column(
+        """SELECT DISTINCT sab FROM atom_rows WHERE reason IS NULL
+        UNION SELECT DISTINCT unnest(sources) FROM relations ORDER BY 1"""
+    )
+    staged.count("MRCONSO", "atom_rows")
+    staged.count("MRREL", "relation_rows", merged_into="relations")
+    staged.count("MRSTY", "type_rows")
+    if release.has("MRDEF"):
+        staged.count("MRDEF", "definition_rows")
+    if release.has("MRCUI"):
+        staged.count("MRCUI", "retired_rows", merged_into="retired")
+    if release.has("MRSAT"):
+        ndcs, read = staged.count("MRSAT", "ndc_rows"), release.rows["MRSAT"]
+        others = {"not an NDC": read - ndcs.read} if read > ndcs.read else {}
+        staged.counts[-1] = RowCount("MRSAT", read, ndcs.kept, others | ndcs.dropped)

@@ -1,0 +1,44 @@
+"""What every clinical dataset shares: visits in order, and checked ICD codes."""
+
+from pathlib import Path
+
+from kgtool.errors import KgtoolError
+from kgtool.loaders.staging import Staged
+
+# What common codes look like without their leading zeros. None of these can be billed as it stands.
+_STRIPPED = {
+    "ICD9CM": ["389", "380", "845", "414", "3811", "3812", "3819", "3842", "3849", "4104", "7054"],
+    "ICD9PROC": ["124", "131", "139", "153", "159", "309", "331", "353", "359", "390", "391"],
+}
+
+
+def describe_visits(staged: Staged) -> None:
+    """Make the graph from ``people``, ``stays``, ``code_rows``, ``orders``, ``titles``."""
+    staged.run("visits", dataset=staged.source)
+    staged.sql.execute(f"ALTER TABLE codes RENAME title TO {staged.source}_name")
+    staged.nodes |= {"Patient": "patients", "Visit": "visits", "Drug": "drugs", "Code": "codes"}
+    staged.edges |= {
+        ("Patient", "HAD_VISIT", "Visit"): "had_visit",
+        ("Visit", "NEXT", "Visit"): "next_visit",
+        ("Visit", "DIAGNOSED", "Code"): "diagnosed",
+        ("Visit", "UNDERWENT", "Code"): "underwent",
+        ("Visit", "PRESCRIBED", "Drug"): "prescribed",
+    }
+
+
+def check_codes(staged: Staged, path: Path, system: str) -> None:
+    """Refuse codes that were read as numbers: 0389, sepsis, would pass for 389, hearing loss."""
+    query = """
+        WITH used AS (SELECT DISTINCT cell, code FROM code_rows WHERE system = $1),
+             listed AS (SELECT code FROM titles WHERE system = $1)
+        SELECT cell FROM used
+        WHERE (NOT well_formed($1, code) AND regexp_full_match(cell, '[0-9][0-9.,]*(E\\+[0-9]+)?'))
+           OR (NOT EXISTS (FROM used WHERE cell LIKE '0%') AND (list_contains($2::TEXT[], cell) OR (
+               code NOT IN (FROM listed) AND (printed($1, '0' || cell) IN (FROM listed)
+                                              OR printed($1, '00' || cell) IN (FROM listed)))))
+        ORDER BY cell LIMIT 1"""
+    for cell in staged.column(query, system, _STRIPPED.get(system, [])):
+        raise KgtoolError(
+            f"{path} has the {system} code {cell!r}, so its codes were saved as numbers and have "
+            "lost their leading zeros. Use the file as downloaded, or save that column as text."
+        )
