@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 RRF_COLUMNS = {
@@ -27,11 +28,12 @@ class TableFiles:
         self.rows: Counter[str] = Counter()
 
     def rrf(self, name: str, rows: pd.DataFrame) -> None:
-        """Add to a UMLS table. The extra column gives each line its closing bar."""
-        table = _select(rows, [*RRF_COLUMNS[name].split(), "end"])
-        options = csv.WriteOptions(include_header=False, delimiter="|", quoting_style="none")
+        """Add to a UMLS table. RRF has no quoting, which Arrow's CSV writer insists on."""
+        table = _select(rows, RRF_COLUMNS[name].split())
+        fields = [column.cast(pa.string()) for column in table.columns]
+        lines = pc.binary_join_element_wise(*fields, "\n", "|", null_handling="replace")
         with self._open(f"{name}.RRF", len(rows)) as file:
-            csv.write_csv(table, file, options)
+            file.write("".join(lines.to_pylist()).encode())
 
     def csv(self, name: str, columns: Mapping[str, str], rows: pd.DataFrame) -> None:
         """Add to a MIMIC table. ``columns`` maps each heading to the column of ``rows``."""

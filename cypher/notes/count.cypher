@@ -1,0 +1,2 @@
+// How many notes the graph holds.
+RETURN COUNT { (:Note) } AS notes

@@ -1,0 +1,6 @@
+// The visits whose notes are yet to be read. $stamps gives each dataset's current stamp. A visit
+// with an older one is among them even if it has lost its notes, so that its edges go too.
+MATCH (visit:Visit)
+WHERE visit.extraction <> coalesce($stamps[visit.dataset], $stamp)
+   OR EXISTS { (visit)-[:HAS_NOTE]->(note) WHERE visit.extraction IS NULL OR note.mention_cuis IS NULL }
+RETURN id(visit) AS visit, COUNT { (visit)-[:HAS_NOTE]->() } AS notes

@@ -1,0 +1,69 @@
+"""Running an engine on batches of notes: in this process, in local ones, or on a Dask cluster."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+
+from joblib.externals.loky import get_reusable_executor
+
+from kgtool.errors import KgtoolError
+from kgtool.notes.engine import Engine
+from kgtool.notes.mentions import Found
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The nodes of some visits with the nodes of their notes, and those notes' texts in order."""
+
+    visits: dict[int, list[int]]
+    texts: list[str] = field(repr=False)  # Dask logs the arguments of a task that fails.
+
+
+def find_all(
+    engine: Engine, batches: Iterable[Batch], workers: int, scheduler: str | None
+) -> Generator[tuple[Batch, list[Found]]]:
+    """Each batch with its mentions, in order. Only a few batches are held at a time."""
+    if workers == 1 and scheduler is None:
+        yield from ((batch, _find(engine, batch)) for batch in batches)
+        return
+    running: deque[tuple[Batch, Future[list[Found]]]] = deque()
+    with _cluster(scheduler, workers) if scheduler else _processes(workers) as (executor, size):
+        for batch in batches:
+            running.append((batch, executor.submit(_find, engine, batch)))
+            if len(running) > size:
+                oldest, future = running.popleft()
+                yield oldest, future.result()
+        yield from ((batch, future.result()) for batch, future in running)
+
+
+def _find(engine: Engine, batch: Batch) -> list[Found]:
+    return [engine(text) for text in batch.texts]
+
+
+@contextmanager
+def _processes(workers: int) -> Iterator[tuple[Executor, int]]:
+    # Unlike the standard pool, loky's needs no __main__ guard, and ends when its parent is killed.
+    executor = get_reusable_executor(workers, timeout=30)
+    try:
+        yield executor, workers
+    except BrokenExecutor as error:
+        raise KgtoolError("A worker died. Run `kgtool extract` again to carry on.") from error
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cluster(address: str, workers: int) -> Iterator[tuple[Executor, int]]:
+    if not find_spec("distributed"):
+        raise KgtoolError("--scheduler needs Dask. Run: pip install 'kgtool[dask]'")
+    from distributed import Client
+
+    try:
+        client = Client(address, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise KgtoolError(f"No Dask scheduler answers at {address}. Check --scheduler.") from error
+    with client:
+        yield client.get_executor(pure=False), max(sum(client.nthreads().values()), workers)
