@@ -6,11 +6,11 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Unpack
 
-from joblib import cpu_count
+from joblib import cpu_count  # type: ignore[import-untyped]
 from tqdm import tqdm
 
 from kgtool.cypher import statement
-from kgtool.database import Database, connect, stored_loads
+from kgtool.database import connect, stored_loads
 from kgtool.database.loads import load_problems
 from kgtool.errors import KgtoolError
 from kgtool.notes.engine import Engine, prepare_engine
@@ -71,11 +71,8 @@ def extract(
             if load.get("notes")
         }
         store = NoteStore(db, engine.fingerprint, stamps)
-        if store.pending:
-            _record(db, state="writing", umls=engine.umls)
         counts = _read_notes(store, engine, workers, scheduler)
-        _record(
-            db,
+        store.record(
             state="done",
             umls=engine.umls,
             fingerprint=digest(engine.fingerprint, stamps, total),
@@ -95,11 +92,9 @@ def _read_notes(
         tqdm(desc="Extracting", total=notes, unit=" notes", disable=None) as progress,
         closing(find_all(engine, store.batches(size), workers, scheduler)) as results,
     ):
-        for batch, found in results:
+        for number, (batch, found) in enumerate(results):
+            if number == 0:  # Only now, so that workers that never start leave the graph usable.
+                store.record(state="writing", umls=engine.umls)
             counts.update(store.write(batch, found))
             progress.update(len(found))
     return counts
-
-
-def _record(db: Database, **properties: str) -> None:
-    db.write(statement("load/set_load"), source="notes", properties=properties)

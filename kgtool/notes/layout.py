@@ -1,11 +1,11 @@
 """Where a note's layout ends a clause: sentences, list items and the labels of a form."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from kgtool.notes import lexicon as lx
 from kgtool.notes import tokens as tk
+from kgtool.notes.kernels import kernel
 from kgtool.notes.tokens import Tokens
 
 # What a token begins. Each ends more than the one before.
@@ -18,7 +18,7 @@ _BULLETS = tuple(map(ord, "-*#>+[\u2022\u00b7"))
 _NEGATES = lx.BEFORE | lx.ANSWER
 
 
-@njit(cache=True)
+@kernel
 def boundaries(tokens: Tokens, cue_lengths: NDArray[np.int32]) -> NDArray[np.uint8]:
     """For each token and for the end of the text, what begins there."""
     flags, first = tokens.flags, tokens.first
@@ -46,7 +46,7 @@ def boundaries(tokens: Tokens, cue_lengths: NDArray[np.int32]) -> NDArray[np.uin
     return begins
 
 
-@njit(cache=True)
+@kernel
 def _ends_sentence(tokens: Tokens, i: int) -> bool:
     flags, first = tokens.flags, tokens.first
     if first[i] != _DOT or i == 0:
@@ -59,7 +59,7 @@ def _ends_sentence(tokens: Tokens, i: int) -> bool:
     return not (flags[i - 1] & lx.ABBREVIATION or (initial and goes_on))
 
 
-@njit(cache=True)
+@kernel
 def _wraps(tokens: Tokens, line: int, i: int, waiting: bool) -> bool:
     """Whether the line that token ``i`` opens carries on the one that token ``line`` opened."""
     flags, first = tokens.flags, tokens.first
@@ -70,13 +70,28 @@ def _wraps(tokens: Tokens, line: int, i: int, waiting: bool) -> bool:
         return True
     if first[i - 1] in (_COMMA, _SLASH) or flags[i] & lx.CONJUNCTION:
         return True
-    if flags[i] & lx.TITLE == tk.CAPITAL:
+    if lx.is_title(flags[i]):
         return False
-    joins = waiting or flags[i] & (lx.PREPOSITION | lx.AFTER)
-    return bool(joins or tokens.end[i] - tokens.start[line] > _WRAP_COLUMN)
+    if waiting or flags[i] & (lx.PREPOSITION | lx.AFTER):
+        return True
+    return bool(tokens.end[i] - tokens.start[line] > _WRAP_COLUMN or _is_prose(tokens, line, i))
 
 
-@njit(cache=True)
+@kernel
+def _is_prose(tokens: Tokens, line: int, i: int) -> bool:
+    """Whether a line with a capital is followed by one without, that reads as a sentence's rest."""
+    flags = tokens.flags
+    if flags[i] & tk.CAPITAL or not flags[line] & tk.CAPITAL:
+        return False
+    for j in range(i + 1, len(flags)):
+        if flags[j] & tk.LINE:
+            break
+        if flags[j] & lx.CONJUNCTION or tokens.first[j] in (_DOT, _COMMA):
+            return True
+    return False
+
+
+@kernel
 def _label_start(tokens: Tokens, colon: int) -> int:
     """Where the label before a colon begins, or the colon itself where there is no label."""
     flags, start = tokens.flags, colon

@@ -10,10 +10,10 @@ from itertools import product
 from string import Template
 
 import numpy as np
-from negspacy.termsets import termset
-from numba import njit
+from negspacy.termsets import LANGUAGES
 from numpy.typing import NDArray
 
+from kgtool.notes.kernels import kernel, lean_kernel
 from kgtool.notes.tokens import (
     CAPITAL,
     LINE,
@@ -43,7 +43,6 @@ _PARTS = {
 }  # fmt: skip
 _SLOTS = 1 << 14
 _COLON = ord(":")
-TITLE = CAPITAL | UPPER  # A word in title case has CAPITAL alone of these.
 
 
 def tag(tokens: Tokens) -> NDArray[np.int32]:
@@ -65,7 +64,7 @@ def _table() -> NDArray[np.int64]:
         key = keys[start]
         for word in keys[start + 1 : end]:
             entries[key] |= _GOES_ON
-            key = chain(key + 1, word)
+            key = _longer(key, word)
         entries[key] |= flags
     table = np.zeros((_SLOTS, 2), np.int64)
     for key, flags in entries.items():
@@ -75,7 +74,7 @@ def _table() -> NDArray[np.int64]:
 
 def _phrases() -> dict[str, int]:
     ours = tomllib.loads(files(__package__).joinpath("lexicon.toml").read_text(encoding="utf-8"))
-    theirs = termset("en_clinical").get_patterns()
+    theirs = LANGUAGES["en_clinical"]
     phrases: dict[str, int] = defaultdict(int)
     for part, entries in (ours["words"] | ours["cues"]).items():
         for phrase in _expand(Template(entries).substitute(ours["lists"])):
@@ -93,7 +92,7 @@ def _expand(entries: str) -> Iterator[str]:
         yield from map("".join, product(*(piece.split("|") for piece in pieces)))
 
 
-@njit(cache=True)
+@lean_kernel
 def _slot(table: NDArray[np.int64], key: int) -> int:
     slot = key % _SLOTS
     while table[slot, 1] and table[slot, 0] != key:
@@ -101,33 +100,57 @@ def _slot(table: NDArray[np.int64], key: int) -> int:
     return slot
 
 
-@njit(cache=True)
+@kernel
+def _longer(key: int, word: int) -> int:
+    return chain(chain(key, 1), word)
+
+
+@kernel
 def _tag(tokens: Tokens, table: NDArray[np.int64]) -> NDArray[np.int32]:
-    flags, keys = tokens.flags, tokens.key
-    lengths = np.zeros(len(keys), np.int32)
-    free = 0
-    for i in range(len(keys)):
-        key, end, cue = keys[i], i + 1, 0
-        found = table[_slot(table, key), 1]
-        if found and not (flags[i] & UPPER and _is_acronym(tokens, i)):
+    flags = tokens.flags
+    lengths = np.zeros(len(flags), np.int32)
+    last = 0  # where the latest cue begins
+    for i in range(len(flags)):
+        found = table[_slot(table, tokens.key[i]), 1]
+        if not found:
+            continue
+        if not (flags[i] & UPPER and _is_acronym(tokens, i)):
             flags[i] |= found & (BEFORE - 1)
-        while i >= free:
-            if found & _CUE:
-                cue, lengths[i] = found & _CUE, end - i
-            if not found & _GOES_ON or end == len(keys) or flags[end] & PARAGRAPH:
-                break
-            if flags[end] & LINE and (flags[end] & PUNCTUATION or flags[end] & TITLE == CAPITAL):
-                break
-            key, end = chain(key + 1, keys[end]), end + 1
-            found = table[_slot(table, key), 1]
-        flags[i] |= cue
-        # A cue may begin inside a terminator: "and was not febrile".
-        if not cue & (TERMINATOR | SHIELD):
-            free = max(free, i + lengths[i])
+        cue, end = _longest_cue(tokens, table, i)
+        if i < last + lengths[last] and not flags[last] & (TERMINATOR | SHIELD):
+            # A negation gives way to a cue that reaches further: "is negative", "negative for".
+            if end <= last + lengths[last] or flags[last] & (PSEUDO | BRIEF):
+                continue
+            flags[last], lengths[last] = flags[last] & ~_CUE, 0
+        if cue:
+            flags[i], lengths[i], last = flags[i] | cue, end - i, i
     return lengths
 
 
-@njit(cache=True)
+@lean_kernel
+def _longest_cue(tokens: Tokens, table: NDArray[np.int64], start: int) -> tuple[int, int]:
+    """The parts and the end of the longest cue at ``start``. It may wrap, but not into an item."""
+    key, cue, cue_end = tokens.key[start], 0, start
+    for end in range(start + 1, len(tokens.key) + 1):
+        found = table[_slot(table, key), 1]
+        if found & _CUE:
+            cue, cue_end = found & _CUE, end
+        if not found & _GOES_ON or end == len(tokens.key):
+            break
+        flags = tokens.flags[end]
+        if flags & PARAGRAPH or (flags & LINE and (flags & PUNCTUATION or is_title(flags))):
+            break
+        key = _longer(key, tokens.key[end])
+    return cue, cue_end
+
+
+@kernel
+def is_title(flags: int) -> bool:
+    """Whether a token is in title case."""
+    return flags & (CAPITAL | UPPER) == CAPITAL
+
+
+@kernel
 def _is_acronym(tokens: Tokens, i: int) -> bool:
     """Whether a function word in capitals is a name, as in "ALL relapsed" and "hepatitis A"."""
     flags, start, end = tokens.flags, tokens.start, tokens.end

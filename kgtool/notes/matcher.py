@@ -1,22 +1,19 @@
 """The default engine: QuickUMLS's rules on an exact index, with no language model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
-from numba import njit
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from kgtool.notes import characters as ch
+from kgtool.notes.kernels import kernel
 from kgtool.notes.mentions import Found
 from kgtool.notes.negation import Reading
 from kgtool.notes.search import Index, Scratch, build
 from kgtool.notes.settings import Matching
 from kgtool.notes.spans import MATCH, best_matches, match_spans
 from kgtool.notes.trigrams import LONGEST
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _SPACE = ord(" ")
 
@@ -31,15 +28,11 @@ class Matcher:
         self._settings = settings
 
     @staticmethod
-    def install(folder: Path, dictionary: "pa.Table", settings: Matching) -> None:
+    def install(folder: Path, dictionary: pa.Table, settings: Matching) -> None:
         """Write the index of a dictionary (term, cui, bonus). Earlier rows win ties."""
-        terms = dictionary["term"]
-        pieces = [
-            _fold(ch.code_points("\0".join([*terms.slice(start, 100_000).to_pylist(), ""])),
-                  *ch.character_tables())
-            for start in range(0, len(terms), 100_000)
-        ]  # fmt: skip
+        pieces = [_fold(rows["term"].to_pylist()) for rows in dictionary.to_batches(100_000)]
         chars, lengths = (np.concatenate(column) for column in zip(*pieces, strict=True))
+        del pieces
         offsets = np.append(0, lengths.cumsum())
         index = Index(chars, offsets, *build(chars, offsets, settings.threshold))
         cuis = dictionary["cui"].to_numpy().astype(np.bytes_)
@@ -71,22 +64,30 @@ class Matcher:
         )
 
 
-@njit(cache=True)
-def _fold(
-    points: NDArray[np.uint32], folded: NDArray[np.uint16], classes: NDArray[np.uint8]
-) -> tuple[NDArray[np.uint16], NDArray[np.int64]]:
-    """Fold terms that each end with 0, as spans are. Returns their characters and lengths."""
-    chars, lengths = np.empty(len(points), np.uint16), np.empty(len(points), np.int64)
-    size = start = count = 0
-    spaced = False
-    for point in points:
-        kind = classes[min(point, ch.LAST)]
-        if point == 0:
-            size = size if size - start <= LONGEST else start  # too long for any span
-            lengths[count], count, start = size - start, count + 1, size
-        elif kind > ch.MARK:
-            if spaced and size > start:
-                chars[size], size = _SPACE, size + 1
-            chars[size], size = folded[min(point, ch.LAST)], size + 1
-        spaced = kind < ch.MARK
-    return chars[:size], lengths[:count].copy()
+def _fold(terms: list[str]) -> tuple[NDArray[np.uint16], NDArray[np.int64]]:
+    """The characters and the lengths of terms, folded as spans are."""
+    lengths = np.array([len(term) for term in terms], np.int64)
+    return _fold_points(ch.code_points("".join(terms)), lengths, *ch.character_tables()), lengths
+
+
+@kernel
+def _fold_points(
+    points: NDArray[np.uint32],
+    lengths: NDArray[np.int64],
+    folded: NDArray[np.uint16],
+    classes: NDArray[np.uint8],
+) -> NDArray[np.uint16]:
+    chars, size, end = np.empty(len(points), np.uint16), 0, 0
+    for term in range(len(lengths)):
+        start, end, spaced = size, end + lengths[term], False
+        for i in range(end - lengths[term], end):
+            point = min(points[i], ch.LAST)
+            if classes[point] > ch.MARK:
+                if spaced and size > start:
+                    chars[size], size = _SPACE, size + 1
+                chars[size], size = folded[point], size + 1
+            spaced = classes[point] < ch.MARK
+        if size - start > LONGEST:  # No span could match it.
+            size = start
+        lengths[term] = size - start
+    return chars[:size]

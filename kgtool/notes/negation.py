@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from kgtool.notes import lexicon as lx
 from kgtool.notes import tokens as tk
-from kgtool.notes.layout import ITEM, SECTION, SENTENCE, boundaries
+from kgtool.notes.kernels import kernel
+from kgtool.notes.layout import ITEM, SECTION, boundaries
 from kgtool.notes.tokens import Tokens, tokenize
 
 _LONGEST_SUBJECT = 12
@@ -47,7 +47,7 @@ def negation_cues(text: str, spans: Sequence[tuple[int, int]]) -> list[str]:
     return reading.cues(first, np.searchsorted(reading.tokens.start, ends) - 1)
 
 
-@njit(cache=True)
+@kernel
 def _scopes(
     tokens: Tokens, lengths: NDArray[np.int32], begins: NDArray[np.uint8]
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -55,10 +55,10 @@ def _scopes(
     flags, first = tokens.flags, tokens.first
     forward, backward = np.full(len(flags), -1, np.int32), np.full(len(flags), -1, np.int32)
     cue = heading = -1  # A heading is a cue with a colon, which negates the list that follows.
-    depth = cue_depth = resume = 0
+    depth = cue_depth = resume = first_item = 0
     shielded = conditional = False
     for i in range(len(flags)):
-        if begins[i] == SECTION or (begins[i] == SENTENCE and not flags[i] & tk.LINE):
+        if begins[i] and not _is_next_item(flags[i], begins[i], first_item):
             heading = -1
         if begins[i] or flags[i] & lx.TERMINATOR or depth < cue_depth:
             cue, cue_depth, conditional = heading if begins[i] else -1, depth, False
@@ -67,12 +67,12 @@ def _scopes(
         if i >= resume and not shielded and forward[i] < 0:
             forward[i] = cue
         depth += (first[i] == _OPEN) - (first[i] == _CLOSE)
-        if first[i] == _COLON and not begins[i] and cue >= 0:
-            heading = cue
+        if first[i] == _COLON and not begins[i] and cue >= 0 and i + 1 < len(flags):
+            heading, first_item = cue, flags[i + 1]
         end = i + lengths[i]
         shielded |= flags[i] & lx.SHIELD != 0
         conditional |= flags[i] & lx.CONDITION != 0
-        if end == i or conditional:
+        if end == i or conditional or flags[i] & lx.PSEUDO:
             continue
         if flags[i] & lx.AFTER or (flags[i] & lx.ANSWER and _is_answer(tokens, begins, i, end)):
             backward[_subject(tokens, begins, i) : i] = i
@@ -87,7 +87,16 @@ def _scopes(
     return forward, backward
 
 
-@njit(cache=True)
+@kernel
+def _is_next_item(flags: int, begins: int, first_item: int) -> bool:
+    """Whether a list goes on: after a semicolon, or on a line that starts as its first item did."""
+    if flags & tk.LINE:
+        style = tk.LINE | tk.PUNCTUATION | tk.NUMBER | tk.CAPITAL
+        return begins < SECTION and flags & style == first_item & style
+    return begins == ITEM
+
+
+@kernel
 def _is_answer(tokens: Tokens, begins: NDArray[np.uint8], cue: int, end: int) -> bool:
     """Whether nothing is left in the clause for the cue to negate."""
     if begins[end]:
@@ -98,7 +107,7 @@ def _is_answer(tokens: Tokens, begins: NDArray[np.uint8], cue: int, end: int) ->
     return bool(joining and not tokens.flags[cue] & lx.BEFORE)
 
 
-@njit(cache=True)
+@kernel
 def _subject(tokens: Tokens, begins: NDArray[np.uint8], cue: int) -> int:
     """The first token of what a cue that follows speaks of: a label, a phrase or a list."""
     flags, first = tokens.flags, tokens.first

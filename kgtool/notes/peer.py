@@ -2,14 +2,13 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pyarrow as pa
 
 from kgtool.errors import KgtoolError
 from kgtool.notes.mentions import Found
 from kgtool.notes.settings import Matching
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _ONE_LINE = str.maketrans("\r\n", "  ")  # As in MMUGL, but no character moves.
 
@@ -20,7 +19,7 @@ def require_peer() -> None:
         raise KgtoolError("QuickUMLS is not installed. Run: pip install 'kgtool[quickumls]'")
     if not find_spec("en_core_web_sm"):
         raise KgtoolError("QuickUMLS needs a model. Run: python -m spacy download en_core_web_sm")
-    import nltk
+    from quickumls.core import nltk
 
     try:
         nltk.corpus.stopwords.words("english")
@@ -47,18 +46,18 @@ class Peer:
         self._best_match = settings.best_match
 
     @staticmethod
-    def install(folder: Path, dictionary: "pa.Table", settings: Matching) -> None:
+    def install(folder: Path, dictionary: pa.Table, settings: Matching) -> None:
         """Write QuickUMLS's databases for a dictionary (term, cui, bonus)."""
         require_peer()
+        from quickumls.core import unidecode
         from quickumls.install import parse_and_encode_ngrams
         from tqdm import tqdm
-        from unidecode import unidecode
 
         flags = {"lowercase": "", "normalize-unicode": "", "database_backend": "unqlite"}
         for name, value in flags.items():
             (folder / f"{name}.flag").write_text(value, encoding="utf-8")
         rows = (
-            (unidecode(row["term"].strip().lower()), row["cui"], [], row["bonus"])
+            (unidecode(row["term"].strip().lower()), row["cui"], (), row["bonus"])
             for batch in dictionary.to_batches(10_000)
             for row in batch.to_pylist()
         )

@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from kgtool.notes.kernels import kernel, lean_kernel
 from kgtool.notes.trigrams import EPSILON, LONGEST, part_count, read, sign
 
 
@@ -39,7 +39,7 @@ class Scratch(NamedTuple):
         return cls(sets[0], sets[1], sets[2], np.empty(terms, np.int32), np.empty(terms))
 
 
-@njit(cache=True)
+@kernel
 def build(
     chars: NDArray[np.uint16], offsets: NDArray[np.int64], threshold: float
 ) -> tuple[NDArray[np.uint32], NDArray[np.int32], NDArray[np.int64]]:
@@ -67,7 +67,7 @@ def build(
     return buckets, terms[: buckets[-1]], sketches[: buckets[-1]]
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def search(index: Index, scratch: Scratch, size: int, threshold: float) -> int:
     """Find every term at least ``threshold`` similar to ``scratch.query[:size]``; count them."""
     buckets, signatures = index.buckets, scratch.signatures
@@ -83,7 +83,7 @@ def search(index: Index, scratch: Scratch, size: int, threshold: float) -> int:
     return count
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def _verify(
     index: Index, scratch: Scratch, size: int, threshold: float, term: int, count: int
 ) -> int:
@@ -99,7 +99,7 @@ def _verify(
     return count + int(scratch.similarity[count] >= threshold - EPSILON)
 
 
-@njit(cache=True)
+@kernel
 def _bit_count(bits: int) -> int:
     count = 0
     while bits:  # The compiler turns this loop into one instruction.

@@ -1,11 +1,11 @@
 """QuickUMLS's rules: which spans are looked up, and which of the overlapping matches stay."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from kgtool.notes import lexicon as lx
 from kgtool.notes import tokens as tk
+from kgtool.notes.kernels import kernel, lean_kernel
 from kgtool.notes.search import Index, Scratch, search
 from kgtool.notes.tokens import Tokens
 from kgtool.notes.trigrams import LONGEST, push
@@ -17,7 +17,7 @@ _NO_END = _NO_START | lx.STOP
 _SPACE = ord(" ")
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def match_spans(
     tokens: Tokens,
     begins: NDArray[np.uint8],
@@ -64,13 +64,13 @@ def best_matches(tokens: Tokens, matches: NDArray[np.void]) -> NDArray[np.void]:
     return matches[_without_overlap(matches, order, len(tokens.end))]
 
 
-@njit(cache=True)
+@kernel
 def _opens_line(flags: int, begins: int) -> bool:
     """Whether a token is surely on a line of its own. A term may cross any other line break."""
     return bool(flags & tk.PARAGRAPH or (begins and flags & tk.LINE and flags & tk.CAPITAL))
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def _best(scratch: Scratch, found: int, bonus: NDArray[np.float32]) -> int:
     terms, similarity, best = scratch.found, scratch.similarity, 0
     for k in range(1, found):
@@ -80,7 +80,7 @@ def _best(scratch: Scratch, found: int, bonus: NDArray[np.float32]) -> int:
     return best
 
 
-@njit(cache=True)
+@kernel
 def _without_overlap(
     matches: NDArray[np.void], order: NDArray[np.intp], tokens: int
 ) -> NDArray[np.bool_]:

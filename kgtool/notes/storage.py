@@ -41,7 +41,7 @@ class NoteStore:
         if unknown:
             self._concepts.update(self._db.stream(statement("notes/concepts"), cuis=list(unknown)))
         remaining = iter(found)
-        rows = [
+        rows: list[dict[str, Any]] = [
             {"visit": visit, "notes": list(self._rows(zip(notes, remaining, strict=False)))}
             for visit, notes in batch.visits.items()
         ]
@@ -53,6 +53,10 @@ class NoteStore:
             negated=sum(len(note.cues) - note.cues.count("") for note in found),
             edges=sum(len(note["affirmed"]) + len(note["negated"]) for note in notes),
         )
+
+    def record(self, **properties: str) -> None:
+        """Set properties of the extraction's ``Load`` node."""
+        self._db.write(statement("load/set_load"), source="notes", properties=properties)
 
     def _read(self, visits: list[int]) -> Batch:
         rows = list(self._db.stream(statement("notes/texts"), visits=visits))

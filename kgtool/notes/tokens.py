@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from kgtool.notes import characters as ch
+from kgtool.notes.kernels import kernel, lean_kernel
 
 # What a token looks like, and what stands before it.
 PUNCTUATION, NUMBER, REDACTED, CAPITAL, UPPER = (1 << bit for bit in range(5))
@@ -35,14 +35,14 @@ def tokenize(text: str) -> Tokens:
     return Tokens(*_tokenize(ch.code_points(text), *ch.character_tables()))
 
 
-@njit(cache=True)
+@kernel
 def chain(key: int, value: int) -> int:
     """The hash of a sequence, from the hash of its beginning and its next value."""
     key = (key ^ value) * 0x2545F4914F6CDD1D
     return key ^ ((key >> 32) & 0xFFFFFFFF)
 
 
-@njit(cache=True)
+@kernel
 def _tokenize(
     points: NDArray[np.uint32], folded: NDArray[np.uint16], classes: NDArray[np.uint8]
 ) -> tuple[
@@ -80,7 +80,7 @@ def _tokenize(
     return chars, starts[:count], ends[:count], flags[:count], keys[:count], first[:count]
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def _cut(chars: NDArray[np.uint16], kinds: NDArray[np.uint8], start: int) -> tuple[int, int]:
     """The end and the shape of the token that begins at ``start``."""
     end = start + 1
@@ -105,12 +105,12 @@ def _cut(chars: NDArray[np.uint16], kinds: NDArray[np.uint8], start: int) -> tup
     return end, (kinds[start] == ch.UPPER) * CAPITAL | (not seen & 1 << ch.LOWER) * UPPER
 
 
-@njit(cache=True)
+@kernel
 def _in_word(kind: int) -> bool:
     return ch.MARK <= kind <= ch.DIGIT
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def _joins(chars: NDArray[np.uint16], kinds: NDArray[np.uint8], start: int, at: int) -> bool:
     """Whether punctuation stays inside a word, as in 1.5, p.o, 120/80, IL-2 and don't."""
     char = chars[at]

@@ -6,16 +6,16 @@ the same for x and y, and looking up the hash of each part misses no match.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from kgtool.notes.kernels import kernel, lean_kernel
 from kgtool.notes.tokens import chain
 
 LONGEST = 1_000  # characters of a term or a span
 EPSILON = 1e-9
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def push(members: NDArray[np.int64], size: int, window: int, char: int) -> tuple[int, int]:
     """Read one more character into the set ``members[:size]``. Returns the new size and window.
 
@@ -32,7 +32,7 @@ def push(members: NDArray[np.int64], size: int, window: int, char: int) -> tuple
     return size + (not known), window
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def read(members: NDArray[np.int64], chars: NDArray[np.uint16], start: int, end: int) -> int:
     """Fill ``members`` with the trigrams of ``chars[start:end]``, and return their number."""
     size = window = 0
@@ -41,13 +41,13 @@ def read(members: NDArray[np.int64], chars: NDArray[np.uint16], start: int, end:
     return size
 
 
-@njit(cache=True)
+@kernel
 def part_count(size: float, threshold: float) -> int:
     """Into how many parts a term with this many trigrams is split."""
     return int(size * (1 - threshold) / threshold + EPSILON) + 1
 
 
-@njit(cache=True, _nrt=False)
+@lean_kernel
 def sign(signatures: NDArray[np.int64], members: NDArray[np.int64], size: int, parts: int) -> int:
     """Fill ``signatures[:parts]``, and return the set's sketch.
 

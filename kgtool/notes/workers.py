@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals import loky  # type: ignore[import-untyped]
 
 from kgtool.errors import KgtoolError
 from kgtool.notes.engine import Engine
 from kgtool.notes.mentions import Found
+
+_CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,13 @@ def _find(engine: Engine, batch: Batch) -> list[Found]:
 @contextmanager
 def _processes(workers: int) -> Iterator[tuple[Executor, int]]:
     # Unlike the standard pool, loky's needs no __main__ guard, and ends when its parent is killed.
-    executor = get_reusable_executor(workers, timeout=30)
+    executor = loky.get_reusable_executor(workers, timeout=30)
     try:
         yield executor, workers
     except BrokenExecutor as error:
         raise KgtoolError("A worker died. Run `kgtool extract` again to carry on.") from error
     finally:
-        executor.shutdown(kill_workers=True)
+        executor.shutdown()
 
 
 @contextmanager
@@ -62,7 +64,7 @@ def _cluster(address: str, workers: int) -> Iterator[tuple[Executor, int]]:
     from distributed import Client
 
     try:
-        client = Client(address, set_as_default=False, timeout=10)
+        client = Client(address, set_as_default=False, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise KgtoolError(f"No Dask scheduler answers at {address}. Check --scheduler.") from error
     with client:
