@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Sequence
 
 
-def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Align the cells under their header. Columns of numbers are set flush right."""
+def text_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], labels: int | None = None
+) -> str:
+    """Align the cells under their header. Numbers, and all past ``labels`` columns, go flush right."""
     values = list(rows)
     lines = [list(header), *([_cell(value) for value in row] for row in values)]
     columns = range(len(header))
     widths = [max(len(line[i]) for line in lines) for i in columns]
     sides = [">" if any(type(row[i]) in (int, float) for row in values) else "<" for i in columns]
+    if labels is not None:
+        sides[labels:] = ">" * len(sides[labels:])
     return "\n".join(
         "  ".join(f"{line[i]:{sides[i]}{widths[i]}}" for i in columns).rstrip() for line in lines
     )

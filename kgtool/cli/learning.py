@@ -1,3 +1,78 @@
+"""The commands from the graph to a published run."""
+
+from pathlib import Path
+from typing import Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from kgtool.cli.output import shows
+from kgtool.export import GRAPHS, PROTOCOLS, SAPBERT
+from kgtool.training import TASKS
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--graph", type=click.Choice(GRAPHS), default="umls", help="The concept graph.")
+@click.option("--dataset", help="Which loaded dataset, if there are several.")
+@click.option(
+    "--protocol", type=click.Choice(PROTOCOLS), default="strict", help="What training may see."
+)
+@click.option("--split", type=FILE, help="A table with the columns patient and split.")
+@click.option("--sources", help="UMLS sources whose relations count, or: default, paper, all.")
+@click.option("--encoder", default=SAPBERT, help="The model or folder that embeds concept names.")
+@shows()
+def export(**options: Any) -> object:
+    """Fix a graph, visits and a patient split in a folder of tensors."""
+    from kgtool.export.build import export_graph
+
+    return export_graph(**options)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "--task",
+    type=click.Choice(TASKS),
+    multiple=True,
+    help="Repeatable.  [default: all that the data supports]",
+)
+@click.option("--model", default="mmugl", help="A model's name, or a settings file.")
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0)
+@click.option("--export", metavar="DIR", help="The export's folder or name.  [default: the latest]")
+@click.option("--config", type=FILE, help="A TOML file of changes to the model's settings.")
+@click.option(
+    "--notes/--no-notes", default=True, help="Use the notes' concepts, if the export has any."
+)
+@click.option(
+    "--horizon", "horizon_days", type=float, help="Days that count as a readmission.  [default: 30]"
+)
+@click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda if there is one]")
+@click.option("--publish/--no-publish", default=True, help="Write the run into the graph.")
+@shows()
+def train(**options: Any) -> object:
+    """Pretrain, fine-tune, evaluate and publish."""
+    from kgtool.learning import train
+
+    return train(**options)
+
+
+@click.command()
+@click.argument("run", required=False)
+@shows()
+def publish(**options: Any) -> object:
+    """Write RUN, a folder or a name, into the graph. By default, the latest."""
+    from kgtool.publishing import publish
+
+    return publish(**options)
+
+
+@click.command()
+@shows()
+def demo(**options: Any) -> object:
+    """Run every step on generated data, in a workspace of its own."""
+    from kgtool.demo.run import run_demo
+
+    return run_demo(**options)
+
+
+COMMANDS: list[click.Command] = [demo, export, train, publish]

@@ -1,1 +1,6 @@
 """The graph into a folder of tensors."""
+
+GRAPHS = ("umls", "icd-atc", "icd-atc-co")
+PROTOCOLS = ("strict", "paper")
+SAPBERT = "cambridgeltl/SapBERT-from-PubMedBERT-fulltext"
+SPLITS = ("train", "validation", "test")

@@ -1,0 +1,76 @@
+"""A random export of the paper's size: its graph, its label counts and its tokens per visit."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kgtool.export.folder import Edges, Export, Graph, write_export
+from kgtool.ragged import Array, as_lists, owners, ranges
+
+NODES, EDGES, NAME_WIDTH = 87_445, 261_212, 768
+DIAGNOSES, DRUGS = 6_984, 348
+PER_VISIT = {"diagnoses": 13, "drugs": 27, "concepts": 490}
+LONGEST = {"diagnoses": 39, "drugs": 63, "concepts": 1_279}
+
+
+def write_workload(folder: Path, patients: int, scale: float = 1.0, seed: int = 0) -> Export:
+    """Every patient trains and has two visits or more. ``scale`` shrinks the graph."""
+    rng = np.random.default_rng(seed)
+    graph = _graph(rng, scale)
+    counts = 1 + rng.geometric(0.6, patients)
+    patient, position = owners(counts), ranges(0 * counts, counts)
+    admitted = position * 100 * 86_400
+    columns = {
+        "patient": [f"{number:07}" for number in patient],
+        "visit": np.arange(len(patient)).astype(str),
+        "split": ["train"] * len(patient),
+        "admitted": pa.array(admitted, pa.timestamp("s")),
+        "discharged": pa.array(admitted + 5 * 86_400, pa.timestamp("s")),
+        "death": pa.nulls(len(patient), pa.timestamp("s")),
+        "died": np.zeros(len(patient), bool),
+    }
+    codes = graph.codes.groupby("kind")["key"]
+    pools = codes.get_group("diagnosis"), codes.get_group("drug"), graph.nodes["key"]
+    for name, keys in zip(PER_VISIT, pools, strict=True):
+        sizes, tokens = _bags(rng, len(patient), len(keys), PER_VISIT[name], LONGEST[name])
+        columns[name] = as_lists(sizes, pa.array(keys.tolist()).take(tokens))
+        if name != "diagnoses":
+            columns[f"{name[:-1]}_times"] = as_lists(sizes, pa.nulls(len(tokens), pa.timestamp("s")))
+    columns["negated"] = as_lists(sizes, rng.random(len(tokens)) < 0.2)
+    about = {"dataset": "random", "graph": "umls", "protocol": "strict", "order": "time"}
+    return write_export(folder, graph, pa.table(columns), about | {"orders": {"coded": 0, "mapped": 0}})
+
+
+def _graph(rng: np.random.Generator, scale: float) -> Graph:
+    """Degrees are skewed as the paper reports: a mean of 6 and a deviation of about 21."""
+    nodes, edges, diagnoses = (round(size * scale) for size in (NODES, EDGES, DIAGNOSES))
+    weight = rng.permutation(np.arange(8, nodes + 8) ** -0.66)
+    ends = rng.choice(nodes, (2 * edges, 2), p=weight / weight.sum())
+    ends = pd.DataFrame(np.sort(ends[ends[:, 0] != ends[:, 1]])).drop_duplicates().to_numpy()[:edges]
+    keys = [f"ICD9CM:{i:05}" for i in range(diagnoses)] + [f"ATC:{i:03}" for i in range(DRUGS)]
+    codes = {
+        "key": keys,
+        "kind": ["diagnosis"] * diagnoses + ["drug"] * DRUGS,
+        "known": True,
+        "label": True,
+        "node": rng.choice(nodes, len(keys), replace=False),
+    }
+    return Graph(
+        pd.DataFrame({"key": [f"C{i:07}" for i in range(nodes)], "kind": "concept", "known": True}),
+        pd.DataFrame(codes),
+        {("concept", "related", "concept"): Edges(np.hstack([ends.T, ends.T[::-1]]))},
+        rng.standard_normal((nodes, NAME_WIDTH), np.float32),
+    )
+
+
+def _bags(rng: np.random.Generator, visits: int, pool: int, mean: int, most: int) -> tuple[Array, Array]:
+    """Distinct tokens per visit, with frequencies by Zipf's law."""
+    wanted = np.clip(rng.gamma(4, mean / 4, visits).round(), 1, min(most, pool // 2)).astype(int)
+    cumulative = np.cumsum(1 / np.arange(10, pool + 10))
+    bags = [
+        pd.unique(cumulative.searchsorted(rng.random(4 * size) * cumulative[-1]))[:size]
+        for size in wanted
+    ]
+    return np.array([len(bag) for bag in bags]), np.concatenate(bags)

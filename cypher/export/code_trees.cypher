@@ -1,0 +1,16 @@
+// The codes with the node ids $codes and all their ancestors, each with its parents and concept.
+UNWIND $codes AS wanted
+MATCH (used:Code)-[:CHILD_OF*0..]->(code:Code)
+WHERE id(used) = wanted
+WITH DISTINCT code
+CALL (code) {
+  OPTIONAL MATCH (code)-[:MEANS]->(concept:Concept)
+  RETURN concept ORDER BY concept.cui LIMIT 1
+}
+RETURN id(code) AS id, code.system + ':' + code.code AS key,
+       coalesce(code.name, code.code) AS name,
+       COLLECT {
+         MATCH (code)-[:CHILD_OF]->(parent:Code)
+         RETURN parent.system + ':' + parent.code AS key ORDER BY key
+       } AS parents,
+       concept.cui AS cui, coalesce(concept.name, concept.cui) AS concept_name

@@ -1,0 +1,151 @@
+"""`kgtool export`: from the database to a folder."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgtool.cypher import statement
+from kgtool.database import Database, connect, finished_loads
+from kgtool.errors import KgtoolError, require_choice
+from kgtool.export import GRAPHS, PROTOCOLS, SAPBERT
+from kgtool.export.cooccurrence import cooccurrence_edges
+from kgtool.export.folder import Export, Graph, write_export
+from kgtool.export.graphs import Pair, tree_graph, umls_graph
+from kgtool.export.names import NameEncoder
+from kgtool.export.records import Records, read_records
+from kgtool.export.split import read_split, with_split
+from kgtool.export.statistics import graph_statistics, split_statistics
+from kgtool.export.vocabulary import code_table, keys_in
+from kgtool.sources import select_sources
+from kgtool.stored import fingerprint
+from kgtool.workspace import Home, Workspace
+
+
+def export_graph(
+    graph: str = "umls",
+    *,
+    dataset: str | None = None,
+    protocol: str = "strict",
+    split: str | os.PathLike[str] | None = None,
+    sources: str | Iterable[str] | None = None,
+    encoder: str | os.PathLike[str] = SAPBERT,
+    home: Home = None,
+) -> Export:
+    """Fix a graph, a protocol and a patient split in a folder that training can use anywhere.
+
+    ``sources`` and ``encoder`` concern the ``umls`` graph alone.
+    """
+    require_choice("graph", graph, GRAPHS)
+    require_choice("protocol", protocol, PROTOCOLS)
+    workspace = Workspace.at(home)
+    chosen = None if split is None else read_split(Path(split))
+    about: dict[str, Any] = {"graph": graph, "protocol": protocol}
+    with connect(workspace) as db, db.exclusive():
+        loads = finished_loads(db)
+        about["dataset"] = dataset = _choose_dataset(db, dataset)
+        if graph == "umls":
+            about["sources"] = _choose_sources(loads, sources)
+        records = read_records(db, dataset, with_notes=graph == "umls")
+        visits, about["patients_left_out"] = with_split(records.visits, chosen)
+        built = build_graph(
+            replace(records, visits=visits),
+            graph,
+            protocol,
+            loads[dataset].get("labels"),
+            lambda cuis: _relations(db, cuis, about["sources"], loads["umls"]["sources"]),
+        )
+    if graph == "umls":
+        names = NameEncoder(os.fspath(encoder), workspace.folder("embeddings"))
+        # Apart, so that not even the rounding of a known name depends on a held-out patient.
+        parts = built.nodes.groupby("known", sort=False)["name"]
+        built = replace(built, x=np.concatenate([names.embed(part.tolist()) for _, part in parts]))
+        about |= {"encoder": names.encoder, "encoder_revision": names.revision}
+    about |= {
+        "order": loads[dataset].get("order", "time"),
+        "loads": {source: load["fingerprint"] for source, load in loads.items()},
+    }
+    return store(workspace, built, replace(records, visits=visits), about)
+
+
+def build_graph(
+    records: Records,
+    graph: str,
+    protocol: str,
+    drug_labels: list[str] | None,
+    relations: Callable[[list[str]], list[Pair]],
+) -> Graph:
+    """The nodes and edges for visits that have their split."""
+    visits = records.visits
+    training = visits.filter(pc.equal(visits["split"], "train"))
+    if not keys_in(training, "diagnoses"):
+        raise KgtoolError("No training patient has a diagnosis. Check what `kgtool status` shows.")
+    known_visits = training if protocol == "strict" else visits
+    codes = code_table(visits, known_visits, records.tree, drug_labels)
+    if graph == "umls":
+        concepts = _note_concepts(records, known_visits)
+        return umls_graph(codes, records.tree, concepts, relations)
+    trees = tree_graph(codes, records.tree)
+    if graph == "icd-atc":
+        return trees
+    return replace(trees, edges=trees.edges | cooccurrence_edges(trees, training))
+
+
+def store(workspace: Workspace, graph: Graph, records: Records, about: dict[str, Any]) -> Export:
+    """Write the export under a name that follows from its content."""
+    visits = records.visits
+    splits = dict(zip(visits["patient"].to_pylist(), visits["split"].to_pylist(), strict=True))
+    about = about | {
+        "split": fingerprint(splits),
+        "orders": records.orders,
+        "statistics": graph_statistics(graph, visits, records.tree),
+        "splits": split_statistics(graph, visits),
+    }
+    exports = workspace.folder("exports")
+    with tempfile.TemporaryDirectory(dir=exports, prefix=".writing-") as scratch:
+        (staged := Path(scratch) / "export").mkdir()
+        manifest = write_export(staged, graph, visits, about).manifest
+        parts = [about["dataset"], about["graph"], about["protocol"], manifest["fingerprint"][:8]]
+        folder = exports / "-".join(parts)
+        shutil.rmtree(folder, ignore_errors=True)  # the same content, or a damaged copy of it
+        staged.rename(folder)
+    return Export(folder, manifest)
+
+
+def _choose_dataset(db: Database, wanted: str | None) -> str:
+    loaded: list[str] = [row["dataset"] for row in db.read(statement("export/datasets"))]
+    if not loaded:
+        raise KgtoolError("No patients are loaded. Run `kgtool load mimic PATH` first.")
+    if wanted is None and len(loaded) > 1:
+        raise KgtoolError(f"Several datasets are loaded. Give --dataset {' or '.join(loaded)}.")
+    return require_choice("loaded dataset", wanted or loaded[0], loaded)
+
+
+def _choose_sources(loads: dict[str, Any], wanted: str | Iterable[str] | None) -> list[str]:
+    if "umls" not in loads:
+        raise KgtoolError(
+            "The umls graph needs UMLS. Run `kgtool load umls PATH`, or give --graph icd-atc-co."
+        )
+    if "notes" in loads and loads["notes"]["umls"] != loads["umls"]["fingerprint"]:
+        raise KgtoolError("The notes were read with another UMLS release. Run `kgtool extract`.")
+    return select_sources(wanted, loads["umls"]["sources"])
+
+
+def _note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:
+    concepts = records.concepts.reset_index()[["key", "name"]].astype("str")
+    concepts = concepts[concepts["key"].isin(keys_in(records.visits, "concepts"))]
+    return concepts.assign(known=concepts["key"].isin(keys_in(known_visits, "concepts")))
+
+
+def _relations(db: Database, cuis: list[str], sources: list[str], loaded: list[str]) -> list[Pair]:
+    rows = db.stream(statement("export/relations"), cuis=cuis, sources=sources, loaded=loaded)
+    wanted = set(cuis)
+    return [(cui, other) for cui, others in rows for other in others if other in wanted]

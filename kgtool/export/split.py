@@ -1,0 +1,73 @@
+"""Which patients train, validate and test."""
+
+import hashlib
+import logging
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+
+from kgtool.errors import KgtoolError
+from kgtool.export import SPLITS
+from kgtool.loaders.staging import staging
+from kgtool.loaders.tables import Table
+
+_SPELLINGS = {name: name for name in SPLITS} | {
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "eval": "validation",
+    "dev": "validation",
+    "tuning": "validation",
+    "held_out": "test",
+}
+_ID_COLUMNS = ("patient", "subject_id", "patient_id")
+logger = logging.getLogger(__name__)
+
+
+def hashed_split(patient: str) -> str:
+    """70%, 15% and 15%, by the id alone, so that loading more patients moves nobody."""
+    percentile = int.from_bytes(hashlib.sha256(patient.encode()).digest()[:8]) % 100
+    return SPLITS[(percentile >= 70) + (percentile >= 85)]
+
+
+def read_split(path: Path) -> dict[str, str]:
+    """A table with the columns ``patient`` (or ``subject_id``) and ``split``."""
+    with tempfile.TemporaryDirectory() as folder, staging(Path(folder), "split") as staged:
+        table = Table(staged, path, "split")
+        id_ = next((name for name in _ID_COLUMNS if name in table.header), "patient")
+        table.read("chosen", {id_: "id", "split": "text"})
+        rows = staged.sql.execute(f"SELECT {id_}, lower(split) FROM chosen").fetchall()
+    chosen: dict[str, str] = {}
+    for patient, split in rows:
+        if patient is None and split is None:
+            continue
+        if patient is None or split not in _SPELLINGS:
+            raise KgtoolError(
+                f"{path} has the patient {patient or '(blank)'} in the split {split or '(blank)'}. "
+                f"Each row needs an id and one of: {', '.join(SPLITS)}."
+            )
+        if chosen.setdefault(patient, _SPELLINGS[split]) != _SPELLINGS[split]:
+            raise KgtoolError(f"{path} has the patient {patient} in two splits. Keep one.")
+    return chosen
+
+
+def with_split(visits: pa.Table, chosen: dict[str, str] | None) -> tuple[pa.Table, int]:
+    """Fill ``split`` from the user's choice, else from the source's own, else by hash.
+
+    Returns the visits, and the number of patients left out because the choice omits them.
+    """
+    patients = visits["patient"].to_pylist()
+    if chosen is None:
+        own = visits["split"].to_pylist()
+        splits = [split or hashed_split(id_) for id_, split in zip(patients, own, strict=True)]
+    else:
+        splits = [chosen.get(patient) for patient in patients]
+        if absent := chosen.keys() - set(patients):
+            logger.warning("%d patients of the split file are not in this dataset.", len(absent))
+    if "train" not in splits:
+        raise KgtoolError("No patient of this dataset is in the training split. Check --split.")
+    column = pa.array(splits, pa.string())
+    kept = visits.set_column(visits.column_names.index("split"), "split", column)
+    kept = kept.filter(column.is_valid())
+    return kept, len(set(patients)) - len(kept["patient"].unique())

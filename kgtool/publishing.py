@@ -1,0 +1,111 @@
+"""A run into the graph: its metrics, and a prediction on each held-out visit."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from tqdm import tqdm
+
+from kgtool.cypher import statement
+from kgtool.database import Database, connect, has_database, stored_loads
+from kgtool.errors import KgtoolError
+from kgtool.ragged import as_lists, ranges
+from kgtool.training.run import Run, open_run
+from kgtool.workspace import Home, Workspace
+
+TOP_LABELS = 20
+LINKED_CODES = 3
+
+
+@dataclass(frozen=True)
+class Published:
+    run: str
+    predictions: int
+    visits_not_in_graph: int
+    link: str
+
+    def __str__(self) -> str:
+        missed = f" {self.visits_not_in_graph:,} more are of visits that the graph lacks."
+        return (
+            f"Published {self.predictions:,} predictions.{missed * bool(self.visits_not_in_graph)}\n"
+            f"See a patient in Neo4j Browser (`kgtool browse` tells the login):\n{self.link}"
+        )
+
+
+def publish(run: str | os.PathLike[str] | None = None, *, home: Home = None) -> Published:
+    """Write a run into the graph; by default the latest. Doing it again changes nothing."""
+    opened = open_run(run, home=home)
+    dataset = opened.manifest["export"]["dataset"]
+    with connect(home) as db, db.exclusive():
+        if dataset not in stored_loads(db):
+            raise KgtoolError(f"This run is on {dataset}, which is not loaded here. Load it first.")
+        return _write(db, opened)
+
+
+def publish_if_at_hand(run: Run, workspace: Workspace) -> Published | None:
+    """Publish if the workspace's database holds the very data that the run was exported from."""
+    if not has_database(workspace):
+        return None
+    export = run.manifest["export"]
+    with connect(workspace) as db, db.exclusive():
+        load = stored_loads(db).get(export["dataset"], {})
+        same = load.get("fingerprint") == export["loads"][export["dataset"]]
+        return _write(db, run) if same else None
+
+
+def _write(db: Database, run: Run) -> Published:
+    about, export = run.manifest, run.manifest["export"]
+    facts = {name: about[name] for name in ("model", "seed", "created", "fingerprint")}
+    facts |= {name: export[name] for name in ("dataset", "graph", "protocol", "order")}
+    facts |= {
+        "name": about["model"],
+        "tasks": list(about["tasks"]),
+        "settings": json.dumps(about["settings"]),
+    }
+    metrics = [row | {"name": _metric_caption(row)} for row in about["metrics"]]
+    own = {"run": about["id"]}
+    db.run(statement("publish/forget_retrained"), **own, created=about["created"])
+    db.write(statement("publish/run"), **own, facts=facts, metrics=metrics)
+    total = 0
+    for task, record in about["tasks"].items():
+        count = record["samples"]["validation"] + record["samples"]["test"]
+        rows = tqdm(_predictions(run, task), f"Publishing {task}", count, leave=False, disable=None)
+        of_codes = task in ("medication", "diagnosis")
+        db.write_batches(
+            statement("publish/predictions"), rows, size=2000, **own, task=task,
+            dataset=export["dataset"], linked=LINKED_CODES * of_codes,
+        )  # fmt: skip
+        total += count
+    written = db.write(statement("publish/finish"), **own)[0]["predictions"]
+    query = statement("publish/show_patient").replace("$run", json.dumps(about["id"]))
+    return Published(about["id"], written, total - written, db.browser_link(_one_line(query)))
+
+
+def _predictions(run: Run, task: str) -> Iterator[dict[str, Any]]:
+    """Each visit's first rows, which are its likeliest labels."""
+    table = pq.read_table(run.path / "predictions.parquet", filters=[("task", "=", task)])
+    visit = np.asarray(pc.index_in(table["visit"], table["visit"].unique()))
+    starts = np.flatnonzero(np.diff(visit, prepend=-1))
+    sizes = np.minimum(np.diff(starts, append=len(table)), TOP_LABELS)
+    top = table.take(ranges(starts, sizes))
+    lists = {
+        name: as_lists(sizes, top[name].combine_chunks()) for name in ("label", "score", "truth")
+    }
+    rows = pa.table({name: table[name].take(starts) for name in ("visit", "split")} | lists)
+    for batch in rows.to_batches(2000):
+        yield from batch.to_pylist()
+
+
+def _metric_caption(row: dict[str, Any]) -> str:
+    value = "undefined" if row["value"] is None else f"{row['value']:.1%}"
+    return f"{row['task']} {row['metric']} {value}"
+
+
+def _one_line(query: str) -> str:
+    return " ".join(line.strip() for line in query.splitlines() if not line.startswith("//"))

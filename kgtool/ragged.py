@@ -1,0 +1,34 @@
+"""Lists of different lengths, held as flat arrays."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def offsets(sizes: Array) -> Array:
+    """Where each list starts, followed by the total length."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def owners(sizes: Array) -> Array:
+    """The list that each item belongs to."""
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def ranges(starts: Array, sizes: Array) -> Array:
+    """The concatenation of ``arange(start, start + size)`` over all pairs."""
+    ends = np.cumsum(sizes)
+    return np.asarray(np.arange(sizes.sum()) + np.repeat(starts - (ends - sizes), sizes))
+
+
+def list_sizes(lists: pa.ChunkedArray) -> Array:
+    return np.asarray(pc.list_value_length(lists), dtype=np.int64)
+
+
+def as_lists(sizes: Array, items: Array | pa.Array) -> pa.Array:
+    return pa.ListArray.from_arrays(offsets(sizes).astype(np.int32), items)

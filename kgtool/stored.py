@@ -1,0 +1,67 @@
+"""Folders that users keep, such as exports and runs: whole or absent, with a format version."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from kgtool.errors import KgtoolError
+
+
+def fingerprint(value: object) -> str:
+    """A short hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_fingerprint(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a scratch path that takes the place of ``path`` in one step, once it is written."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+        scratch = Path(folder) / path.name
+        yield scratch
+        scratch.replace(path)
+
+
+def write_manifest(path: Path, content: dict[str, Any]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=2, allow_nan=False), encoding="utf-8")
+
+
+def read_manifest(path: Path, kind: str, newest_format: int) -> dict[str, Any]:
+    """Read the file that describes a stored folder, refusing one from a later kgtool."""
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        version = manifest["format"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise KgtoolError(
+            f"{path.parent} is not a finished {kind}: its {path.name} is missing or unreadable."
+        ) from error
+    if version > newest_format:
+        raise KgtoolError(
+            f"The {kind} {path.parent} has format {version}, and this kgtool reads up to format "
+            f"{newest_format}. Upgrade kgtool."
+        )
+    return manifest
+
+
+def locate(wanted: str | os.PathLike[str] | None, within: Path, marker: str) -> Path | None:
+    """The folder given by path or by name or, if none is wanted, the latest that has ``marker``."""
+    if wanted is not None:
+        return (within / wanted if (within / wanted).is_dir() else Path(wanted)).resolve()
+    markers = within.glob(f"[!.]*/{marker}")
+    latest = max(markers, key=lambda path: path.stat().st_mtime_ns, default=None)
+    return latest.parent if latest else None

@@ -1,0 +1,130 @@
+"""An export's visits as arrays, and batches cut from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from kgtool.export.folder import Export, Tokens
+from kgtool.models.batch import Bags, Visits, Vocabulary
+from kgtool.ragged import Array, offsets, owners, ranges
+
+DAY = 86_400
+FOREVER = 2**39  # seconds; later than any date
+
+
+@dataclass(frozen=True)
+class Events:
+    """One modality of all visits, each visit's in the order in which they became known."""
+
+    index: Array
+    ptr: Array
+    moments: Array
+    negated: Array | None = None
+
+    @classmethod
+    def timed(cls, tokens: Tokens, times: Array, negated: Array | None = None) -> "Events":
+        moments = _moment(owners(np.diff(tokens.ptr)), times)
+        order = np.argsort(moments, kind="stable")
+        polarity = None if negated is None else negated[order]
+        return cls(tokens.index[order], tokens.ptr, moments[order], polarity)
+
+    def known_by(self, visit: Array, time: Array) -> Array:
+        """How many of each visit's tokens were known at the time."""
+        return np.asarray(
+            self.moments.searchsorted(_moment(visit, time), "right") - self.ptr[visit]
+        )
+
+    def first(self, visit: Array, sizes: Array) -> Array:
+        """The first tokens of each visit, end to end."""
+        return np.asarray(self.index[ranges(self.ptr[visit], sizes)])
+
+    def bags(self, visit: Array, sizes: Array) -> Bags:
+        rows = ranges(self.ptr[visit], sizes)
+        negated = None if self.negated is None else torch.from_numpy(self.negated[rows])
+        index, ptr, owner = map(torch.from_numpy, (self.index[rows], offsets(sizes), owners(sizes)))
+        return Bags(index, ptr, owner, int(sizes.max(initial=0)), negated)
+
+
+def _moment(visit: Array, time: Array) -> Array:
+    """One number that sorts by visit and then by time."""
+    return np.asarray(visit * (4 * FOREVER) + time)
+
+
+class Cohort:
+    """Arrays with one entry per visit. Times are seconds; an undated dataset counts its visits.
+
+    A *view* of a visit is a row ``[visit, diagnoses, drugs, notes]`` that says how many tokens of
+    each modality can be seen.
+    """
+
+    def __init__(self, export: Export, *, notes: bool = True) -> None:
+        self.export, visits = export, export.visits
+        self.strict: bool = export.manifest["protocol"] == "strict"
+        self.ordered: bool = export.manifest["order"] == "time"
+        self.patient: Array = pd.factorize(visits["patient"].to_pandas())[0]
+        self.first: Array = np.searchsorted(self.patient, self.patient)
+        self.end: Array = np.searchsorted(self.patient, self.patient, "right")
+        self.split: Array = np.asarray(visits["split"])
+        self.admitted = _seconds(visits["admitted"], np.arange(len(visits)) - self.first)
+        self.discharged = _seconds(visits["discharged"], self.admitted)
+        self.death = _seconds(visits["death"], FOREVER)
+        self.died: Array = np.asarray(visits["died"])
+        self.diagnoses = self._events("diagnoses")
+        self.drugs = self._events("drugs", "drug_times")
+        self.notes = self._events("concepts", "concept_times") if notes else None
+        if self.notes and not np.diff(self.notes.ptr)[self.split == "train"].any():
+            self.notes = None
+
+    def __len__(self) -> int:
+        return len(self.patient)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        codes = self.export.graph.codes
+        kinds = codes["kind"][codes["known"]]
+        return Vocabulary(
+            keys=codes["key"].tolist(),
+            node=torch.tensor(codes["node"].to_numpy()),
+            diagnoses=int((kinds == "diagnosis").sum()),
+            drugs=int((kinds == "drug").sum()),
+            notes=self.notes is not None,
+        )
+
+    def flagged(self, flag: str) -> Array:
+        flags = self.export.visits["flags"]
+        rows = pc.list_parent_indices(flags).filter(pc.equal(pc.list_flatten(flags), flag))
+        return np.isin(np.arange(len(self)), np.asarray(rows))
+
+    def views(self, visit: Array, time: Array | None = None) -> Array:
+        """What was known of each visit at the time, or in the end."""
+        time = np.full(len(visit), FOREVER) if time is None else time
+        modalities = self.diagnoses, self.drugs, self.notes
+        sizes = [events.known_by(visit, time) if events else 0 * visit for events in modalities]
+        return np.stack([visit, *sizes], axis=1)
+
+    def visits(self, views: Array) -> Visits:
+        visit, diagnoses, drugs, notes = views.T
+        return Visits(
+            self.diagnoses.bags(visit, diagnoses),
+            self.drugs.bags(visit, drugs),
+            self.notes.bags(visit, notes) if self.notes else None,
+        )
+
+    def _events(self, column: str, time_column: str | None = None) -> Events:
+        """What has no time of its own, as diagnoses never do, is known from the discharge."""
+        visits, tokens = self.export.visits, self.export.tokens(column)
+        times = np.repeat(self.discharged, np.diff(tokens.ptr))
+        if time_column:
+            times = _seconds(pc.list_flatten(visits[time_column]), times)
+        negated = np.asarray(pc.list_flatten(visits["negated"])) if column == "concepts" else None
+        return Events.timed(tokens, times, negated)
+
+
+def _seconds(times: pa.ChunkedArray, otherwise: Array | int) -> Array:
+    seconds = times.cast(pa.timestamp("s")).cast(pa.int64()).fill_null(0)
+    return np.where(np.asarray(times.is_null()), otherwise, np.asarray(seconds))

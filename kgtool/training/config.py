@@ -1,0 +1,98 @@
+"""Model names and TOML files into settings.
+
+A file may name a ``base``, which is a preset or another file, and holds what differs from it.
+Tables under ``[task.NAME]`` apply to that task alone.
+"""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin
+
+from kgtool.errors import KgtoolError, require_choice
+from kgtool.training import TASKS
+from kgtool.training.settings import Settings
+
+Config: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+_PRESETS = Path(__file__).with_name("presets")
+_MOST_BASES = 16
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in _PRESETS.glob("*.toml"))
+
+
+def resolve(model: str | os.PathLike[str], task: str, *changes: Config) -> Settings:
+    """The settings of a preset or file on a task, with each of ``changes`` applied in turn."""
+    layers = _layers(Path(model))
+    for change in changes:
+        layers += [dict(change)] if isinstance(change, Mapping) else _layers(Path(change))
+    settings = Settings()
+    for layer in layers:
+        own = layer.pop("task", {})
+        if not isinstance(own, Mapping):
+            raise KgtoolError(
+                "In settings, `task` holds tables such as [task.diagnosis]. Use --task to choose one."
+            )
+        settings = changed(settings, layer)
+        for name in own:
+            result = changed(settings, own[require_choice("task", name, TASKS)], f"task.{name}.")
+            settings = result if name == task else settings
+    if settings.backbone.width % settings.backbone.heads:
+        raise KgtoolError("The setting backbone.width must be a multiple of backbone.heads.")
+    return settings
+
+
+def changed(settings: Any, changes: object, prefix: str = "") -> Any:
+    """A copy of a settings object with checked new values."""
+    if not isinstance(changes, Mapping):
+        raise KgtoolError(f"The setting {prefix[:-1]} must be a table, not {changes!r}.")
+    kinds, values = {prefix + f.name: f.type for f in fields(settings)}, {}
+    for name, value in changes.items():
+        kind = kinds[require_choice("setting", prefix + name, kinds)]
+        if is_dataclass(kind):
+            values[name] = changed(getattr(settings, name), value, f"{prefix}{name}.")
+        else:
+            values[name] = _checked(prefix + name, value, kind)
+    return replace(settings, **values)
+
+
+def _checked(name: str, value: Any, kind: Any) -> Any:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        number, (lowest, highest) = arguments
+        if type(value) in (int, number) and lowest <= value <= highest:
+            return number(value)
+        expected = f"{'an integer' if number is int else 'a number'} from {lowest} to {highest:,}"
+    elif origin is tuple:
+        if isinstance(value, list | tuple):
+            return tuple(_checked(name, item, arguments[0]) for item in value)
+        expected = "a list"
+    elif value in arguments if origin is Literal else type(value) is kind:
+        return value
+    else:
+        expected = " or ".join(arguments) or {bool: "true or false", str: "text"}[kind]
+    raise KgtoolError(f"The setting {name} must be {expected}, not {value!r}.")
+
+
+def _layers(source: Path) -> list[dict[str, Any]]:
+    """The file's content after that of its bases."""
+    layers: list[dict[str, Any]] = []
+    folder = Path()
+    for _ in range(_MOST_BASES):
+        preset = str(source) in preset_names()
+        path = _PRESETS / f"{source}.toml" if preset else folder / source
+        if not path.is_file():
+            raise KgtoolError(
+                f"{source} is neither a settings file nor a model: {', '.join(preset_names())}."
+            )
+        try:
+            layers.insert(0, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        except ValueError as error:
+            raise KgtoolError(f"{path} is not a TOML file: {error}.") from error
+        if "base" not in layers[0]:
+            return layers
+        source, folder = Path(str(layers[0].pop("base"))), path.parent
+    raise KgtoolError(f"The bases of {source} run in a circle.")

@@ -1,0 +1,100 @@
+"""The device, the precision, and this process's place among those of ``torchrun``."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from filelock import FileLock
+
+from kgtool.errors import KgtoolError
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the one process that writes files."""
+        return self.rank == 0
+
+    def precision(self, wanted: str) -> str:
+        """``auto`` is bf16 where the device has instructions for it."""
+        if wanted != "auto":
+            return wanted
+        if self.device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        return "bf16" if native else "fp32"
+
+    def autocast(self, precision: str) -> AbstractContextManager[object]:
+        kind = "cuda" if self.device.type == "cuda" else "cpu"
+        return torch.autocast(kind, torch.bfloat16, enabled=self.precision(precision) == "bf16")
+
+    def agree(self, value: float) -> float:
+        """The leader's value, so that all processes take the same branch."""
+        if self.processes == 1:
+            return value
+        shared = torch.tensor(value, dtype=torch.float64, device=self.device)
+        dist.broadcast(shared, 0)
+        return shared.item()
+
+    @contextmanager
+    def working_in(self, folder: Path) -> Iterator[None]:
+        """Hold a folder against other commands. All processes leave once the leader has written."""
+        folder.mkdir(exist_ok=True)
+        with FileLock(folder.with_name(f".{folder.name}.lock")) if self.leads else nullcontext():
+            yield
+        if self.processes > 1:
+            dist.barrier()
+
+
+@contextmanager
+def use_hardware(device: str | None = None) -> Iterator[Hardware]:
+    """CUDA where there is one, unless ``device`` says otherwise. Joins ``torchrun``'s group."""
+    chosen = _device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if chosen.type == "cpu":
+        _reuse_freed_memory()
+    if not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Hardware(chosen)
+        return
+    ours = not dist.is_initialized()
+    if ours:
+        dist.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    try:
+        yield Hardware(chosen, dist.get_rank(), dist.get_world_size())
+    finally:
+        if ours:
+            dist.destroy_process_group()
+
+
+def _device(name: str) -> torch.device:
+    kind, _, number = name.partition(":")
+    if name == "cpu":
+        return torch.device(name)
+    number = number or os.environ.get("LOCAL_RANK", "0")
+    if kind != "cuda" or not number.isdigit() or int(number) >= torch.cuda.device_count():
+        raise KgtoolError(
+            f"There is no device {name}: PyTorch sees {torch.cuda.device_count()} GPUs. "
+            "Give --device cpu, cuda or cuda:N."
+        )
+    torch.cuda.set_device(int(number))
+    return torch.device("cuda", int(number))
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and faulting it in again takes 40% of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, gibibyte = -1, -3, 2**30
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, gibibyte)
+        libc.mallopt(trim_threshold, 2 * gibibyte - 1)

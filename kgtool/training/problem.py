@@ -1,0 +1,112 @@
+"""One task on one cohort, ready for any model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from kgtool.export import SPLITS
+from kgtool.models.batch import Target
+from kgtool.models.model import Supervised
+from kgtool.ragged import Array
+from kgtool.training.cohort import Cohort
+from kgtool.training.hardware import Hardware
+from kgtool.training.metrics import SCORING
+from kgtool.training.samples import Samples, split_samples
+from kgtool.training.scores import Scores
+from kgtool.training.settings import Settings
+from kgtool.training.tasks import DEFINITIONS, Task, UnsupportedTask
+from kgtool.training.trainer import Stage
+
+EVALUATION_SAMPLES = 512
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str
+    cohort: Cohort
+    settings: Settings
+
+    @cached_property
+    def task(self) -> Task:
+        return DEFINITIONS[self.name](self.cohort, self.settings)
+
+    @cached_property
+    def samples(self) -> dict[str, Samples]:
+        every_visit = {"train": self.settings.every_visit}
+        return {
+            split: split_samples(
+                self.cohort, self.task, split, every_visit=every_visit.get(split, False)
+            )
+            for split in SPLITS
+        }
+
+    @cached_property
+    def target(self) -> Target:
+        """Raises ``UnsupportedTask`` where there is nothing to learn from."""
+        # The prior is that of the task as it is scored, so it is the same for every model.
+        task = DEFINITIONS[self.name](self.cohort, replace(self.settings, every_visit=False))
+        truth = task.truth[task.eligible & (self.cohort.split == "train")]
+        if not truth.shape[0]:
+            reasons = ", ".join(
+                reason for reason, applies in task.left_out.items() if applies.any()
+            )
+            raise UnsupportedTask(f"no training visit gives a sample ({reasons})")
+        prior = truth.sum(axis=0) / truth.shape[0]
+        if task.output != "multilabel" and not prior.max() % 1:
+            raise UnsupportedTask(f"all {truth.shape[0]:,} training samples have the same label")
+        label_of_code = None if task.label_of_code is None else torch.tensor(task.label_of_code)
+        return Target(
+            task.output,
+            torch.tensor(prior).float(),
+            label_of_code,
+            task.current,
+            self.cohort.ordered,
+        )
+
+    def stage(self, objective: Supervised, hardware: Hardware) -> Stage:
+        train, validation = self.samples["train"], self.samples["validation"]
+
+        def validate() -> float | None:
+            if not len(validation):
+                return None
+            if self.settings.fine_tuning.select == "metric":
+                scoring = SCORING[self.name]
+                value = scoring.plain[scoring.headline](
+                    predict(objective, validation, hardware.device)
+                )
+                if value is not None:
+                    return -value
+            total = 0.0
+            for rows in _parts(validation):
+                batch, truth = validation.batch(rows), validation.truth(rows)
+                total += (
+                    len(rows)
+                    * objective(batch.to(hardware.device), truth.to(hardware.device)).item()
+                )
+            return total / len(validation)
+
+        return Stage(
+            self.name,
+            objective,
+            train.by_patient(),
+            lambda rows: (train.batch(rows), train.truth(rows)),
+            validate,
+        )
+
+
+@torch.no_grad()
+def predict(objective: Supervised, samples: Samples, device: torch.device) -> Scores:
+    """Score in float32, whatever precision the model was trained in."""
+    objective.eval()
+    parts = []
+    for rows in _parts(samples):
+        probabilities = objective.probabilities(samples.batch(rows).to(device))
+        parts.append(Scores.of(probabilities, samples.truth(rows).to(device), int(rows[0])))
+    return Scores.join(parts)
+
+
+def _parts(samples: Samples) -> list[Array]:
+    rows = np.arange(len(samples))
+    return [rows[i : i + EVALUATION_SAMPLES] for i in range(0, len(rows), EVALUATION_SAMPLES)]

@@ -1,0 +1,88 @@
+"""A finished run on disk. Opening one needs neither PyTorch nor a database."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kgtool.errors import KgtoolError
+from kgtool.stored import locate, read_manifest
+from kgtool.text_table import text_table
+from kgtool.workspace import Home, Workspace
+
+FORMAT = 1
+FILE_ORDER = "Visits are in file order, which is not time order: a history can hold later visits."
+
+
+@dataclass(frozen=True)
+class Run:
+    """Settings, weights, metrics and predictions, fixed in a folder."""
+
+    path: Path
+    manifest: dict[str, Any]
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """One row per task, split and metric, with the frequency baseline's value beside it."""
+        return pd.DataFrame(self.manifest["metrics"])
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return pd.read_parquet(self.path / "predictions.parquet")
+
+    def __str__(self) -> str:
+        about = self.manifest
+        export = about["export"]
+        lines = [
+            f"{about['model']} on {export['dataset']}, graph {export['graph']}, protocol "
+            f"{export['protocol']}, seed {about['seed']}. Scores are percentages.",
+            *([FILE_ORDER] if export["order"] == "file" else []),
+            "",
+            self._table(),
+            "",
+            *(_counts(name, task) for name, task in about["tasks"].items()),
+            *(f"{name} was skipped: {reason}." for name, reason in about["skipped"].items()),
+            f"\nRun: {self.path}",
+        ]
+        return "\n".join(lines)
+
+    def _table(self) -> str:
+        rows = {(row["task"], row["metric"], row["split"]): row for row in self.manifest["metrics"]}
+        lines = []
+        for (task, metric, split), row in rows.items():
+            if split == "test":
+                shares = rows[task, metric, "validation"]["value"], row["value"], row["frequency"]
+                cells = [*map(_percent, shares), row["samples"], _percent(row["prevalence"])]
+                lines.append([task, metric, *cells])
+        header = [
+            "task",
+            "metric",
+            "validation",
+            "test",
+            "frequency baseline",
+            "test samples",
+            "prevalence",
+        ]
+        return text_table(header, lines, labels=2)
+
+
+def open_run(path: str | os.PathLike[str] | None = None, *, home: Home = None) -> Run:
+    """Open a run by its folder or name, or else the workspace's latest."""
+    folder = locate(path, Workspace.at(home).root / "runs", "run.json")
+    if folder is None:
+        raise KgtoolError("There is no finished run yet. Run `kgtool train`.")
+    return Run(folder, read_manifest(folder / "run.json", "run", FORMAT))
+
+
+def _percent(share: float | None) -> str:
+    return "undefined" if share is None else f"{100 * share:.2f}"
+
+
+def _counts(name: str, task: dict[str, Any]) -> str:
+    parts = [", ".join(f"{count:,} {split}" for split, count in task["samples"].items())]
+    for title, counts in {"left out": task["left_out"], "among the rest": task["noted"]}.items():
+        if listed := ", ".join(f"{reason} {count:,}" for reason, count in counts.items() if count):
+            parts.append(f"{title}: {listed}")
+    return f"{name} samples: {'; '.join(parts)}."

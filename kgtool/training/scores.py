@@ -1,0 +1,70 @@
+"""Predicted scores, reduced to the entries that any metric can depend on."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kgtool.ragged import Array
+
+ALL_LABELS_UP_TO = 1000
+TOP = 100
+LOWEST_THRESHOLD = 0.01
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One entry per sample and label, by sample and then by falling score.
+
+    Past 1,000 labels, a sample keeps those that are true, near the top or above the lowest
+    threshold. ``rank`` counts from 0 over all labels, with ties in label order. ``at_least`` is the
+    number of all labels that score as much or more.
+    """
+
+    sample: Array
+    label: Array
+    score: Array
+    truth: Array
+    rank: Array
+    at_least: Array
+
+    @classmethod
+    def of(cls, score: Tensor, truth: Tensor, first_sample: int = 0) -> "Scores":
+        """From ``[samples, labels]`` probabilities and their 0/1 truth."""
+        score, label = score.sort(dim=1, descending=True, stable=True)
+        truth = truth.gather(1, label).bool()
+        ranks = torch.arange(score.size(1), device=score.device)
+        top = TOP if len(ranks) > ALL_LABELS_UP_TO else len(ranks)
+        keep = (
+            truth | (score > LOWEST_THRESHOLD) | (ranks < truth.sum(1, keepdim=True).clamp(min=top))
+        )
+        sample, rank = keep.nonzero().T
+        at_least = torch.searchsorted(-score, -score, right=True, out_int32=True)
+        columns = sample + first_sample, label[keep], score[keep], truth[keep], rank, at_least[keep]
+        return cls(*(column.cpu().numpy() for column in columns))
+
+    @classmethod
+    def join(cls, parts: list["Scores"]) -> "Scores":
+        parts = parts or [cls.of(torch.zeros(0, 1), torch.zeros(0, 1))]
+        return cls(
+            *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls))
+        )
+
+    def where(self, keep: Array) -> "Scores":
+        return Scores(*(getattr(self, f.name)[keep] for f in fields(self)))
+
+    def of_samples(self, keep: Array) -> "Scores":
+        """The samples marked in ``keep``, numbered afresh."""
+        kept = self.where(keep[self.sample])
+        return Scores(
+            np.cumsum(keep)[kept.sample] - 1, *(getattr(kept, f.name) for f in fields(self)[1:])
+        )
+
+    @property
+    def samples(self) -> int:
+        return int(self.sample[-1]) + 1 if len(self.sample) else 0
+
+    def per_sample(self, values: Array) -> Array:
+        """The sum of ``values`` over each sample's entries."""
+        return np.bincount(self.sample, values, self.samples)

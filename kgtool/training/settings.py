@@ -1,0 +1,101 @@
+"""Everything that shapes a run. The defaults are the paper's, and the presets build on them."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+# A number's type carries its range, as (lowest, highest).
+Count = Annotated[int, (0, 10**9)]
+Size = Annotated[int, (1, 10**9)]
+Amount = Annotated[float, (0, 10**9)]
+Probability = Annotated[float, (0, 0.99)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How a stage is fitted with AdamW.
+
+    A small dataset gets smaller batches, so that an epoch has ``min_batches``. ``patience`` counts
+    validations. With ``decay`` the rate warms up, and then falls to zero at the last epoch.
+    """
+
+    epochs: Count = 1000
+    batch_size: Size
+    min_batches: Size = 1
+    learning_rate: Amount
+    decay: bool = False
+    weight_decay: Amount = 0.0
+    validate_every: Size = 2
+    patience: Size
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pretraining(Schedule):
+    """Batches are of visits. The four ``_to_`` settings are the weights of equation 6."""
+
+    batch_size: Size = 64
+    learning_rate: Amount = 5e-4
+    patience: Size = 12
+    masking: Probability = 0.15
+    decoder_width: Size = 128
+    start_from_prior: bool = False
+    diagnoses_to_diagnoses: Amount = 1.0
+    drugs_to_diagnoses: Amount = 1.0
+    drugs_to_drugs: Amount = 1.0
+    diagnoses_to_drugs: Amount = 1.0
+    sum_loss: Amount = 0.25
+
+
+@dataclass(frozen=True, kw_only=True)
+class FineTuning(Schedule):
+    """Batches are of patients. ``select`` is what validation watches: the loss or the headline metric."""
+
+    batch_size: Size = 32
+    learning_rate: Amount = 1e-4
+    patience: Size = 25
+    select: Literal["loss", "metric"] = "loss"
+    freeze_graph: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackboneSettings:
+    """``width`` includes the polarity channel. Depth 0 without ``names`` is a plain table."""
+
+    width: Annotated[int, (2, 4096)] = 256
+    depth: Annotated[int, (0, 8)] = 2
+    stacks: Annotated[int, (1, 8)] = 2
+    names: bool = True
+    heads: Size = 2
+    feed_forward: Size = 512
+    dropout: Probability = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadSettings:
+    """``pooled_width`` 0 leaves out the sum and maximum pools, with their residuals and label vectors."""
+
+    kind: Literal["gru", "average", "gated"] = "gru"
+    hidden: tuple[Size, ...] = (128, 128)
+    queries: Size = 1
+    dropout: Probability = 0.0
+    token_dropout: Probability = 0.0
+    pooled_width: Count = 0
+    residuals: bool = True
+    label_vectors: bool = True
+    history_path: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """One model's settings on one task."""
+
+    architecture: str = "mmugl"
+    notes: bool = True
+    every_visit: bool = False
+    first_day_drugs: bool = False
+    horizon_days: Amount = 30.0
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    checkpoint_seconds: Amount = 30.0
+    backbone: BackboneSettings = field(default_factory=BackboneSettings)
+    pretraining: Pretraining = field(default_factory=Pretraining)
+    head: HeadSettings = field(default_factory=HeadSettings)
+    fine_tuning: FineTuning = field(default_factory=FineTuning)

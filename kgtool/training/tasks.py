@@ -1,0 +1,192 @@
+"""The five tasks: which visits are predicted, when, from what, and with which labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import scipy.sparse
+
+from kgtool.errors import KgtoolError
+from kgtool.models.batch import MODALITIES, Output
+from kgtool.ragged import Array, owners
+from kgtool.training.cohort import DAY, FOREVER, Cohort, Events
+from kgtool.training.settings import Settings
+
+HEART_FAILURE = ("ICD9CM:428", "ICD10CM:I50")
+STAY_CLASSES = [
+    "under 1 day",
+    "1 day",
+    *(f"{n} days" for n in range(2, 8)),
+    "8-14 days",
+    "over 14 days",
+]
+
+
+class UnsupportedTask(KgtoolError):
+    """The data cannot support a task."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """A task on a cohort. Arrays and ``truth`` have one row per visit.
+
+    ``time`` is when a visit is predicted, and ``current`` which of its own modalities are visible.
+    ``left_out`` marks the visits that give no sample, by reason. ``noted`` counts things worth
+    knowing about those that do. ``subgroups`` are scored apart as well.
+    """
+
+    output: Output
+    labels: list[str]
+    truth: scipy.sparse.csr_array
+    time: Array
+    current: tuple[str, ...]
+    left_out: dict[str, Array]
+    label_of_code: Array | None = None
+    noted: dict[str, Array] = field(default_factory=dict)
+    subgroups: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def eligible(self) -> Array:
+        return np.asarray(~np.any(list(self.left_out.values()), axis=0))
+
+
+def medication(cohort: Cohort, settings: Settings) -> Task:
+    """A visit's drug classes, from its diagnoses and the earlier visits."""
+    orders = cohort.export.manifest["orders"]
+    if 2 * orders["mapped"] < orders["coded"]:
+        raise UnsupportedTask(
+            f"only {orders['mapped']:,} of {orders['coded']:,} coded drug orders have a class, "
+            "which is under half; load UMLS or a --drug-map, and export again"
+        )
+    if settings.first_day_drugs:
+        _require_dates(cohort)
+    until = cohort.admitted + DAY - 1 if settings.first_day_drugs else None
+    labels, label_of_code = _code_labels(cohort, "drug")
+    truth, beyond = _code_truth(cohort.drugs, label_of_code, len(labels), until)
+    first = _is_first(cohort) & ~(settings.every_visit & (cohort.split == "train"))
+    left_out = {
+        "first visit": first,
+        "no diagnoses": np.diff(cohort.diagnoses.ptr) == 0,
+        "no drug among the labels": np.diff(truth.indptr) == 0,
+    }
+    noted = {"true codes outside the labels": beyond}
+    return Task(
+        "multilabel", labels, truth, cohort.admitted, ("diagnoses",), left_out, label_of_code, noted
+    )
+
+
+def diagnosis(cohort: Cohort, settings: Settings) -> Task:
+    """A visit's diagnoses, from the earlier visits."""
+    labels, label_of_code = _code_labels(cohort, "diagnosis")
+    truth, beyond = _code_truth(cohort.diagnoses, label_of_code, len(labels))
+    left_out = _next_visit_rules(cohort, settings)
+    left_out["no diagnosis among the labels"] = np.diff(truth.indptr) == 0
+    noted = {"true codes outside the labels": beyond}
+    return Task("multilabel", labels, truth, cohort.admitted, (), left_out, label_of_code, noted)
+
+
+def heart_failure(cohort: Cohort, settings: Settings) -> Task:
+    """Whether a visit has a code under 428 or I50, from the earlier visits."""
+    label_of_code = np.where(cohort.export.graph.codes["key"].str.startswith(HEART_FAILURE), 0, 1)
+    truth, _ = _code_truth(cohort.diagnoses, label_of_code, 1)
+    before = truth.indptr[:-1] - truth.indptr[cohort.first]
+    left_out = _next_visit_rules(cohort, settings)
+    subgroups = {"new onset": before == 0}
+    return Task(
+        "binary",
+        ["heart failure"],
+        truth,
+        cohort.admitted,
+        (),
+        left_out,
+        label_of_code,
+        subgroups=subgroups,
+    )
+
+
+def readmission(cohort: Cohort, settings: Settings) -> Task:
+    """Whether the next admission comes within the horizon of a discharge."""
+    _require_dates(cohort)
+    donor = cohort.flagged("organ-donor") & cohort.strict
+    stays = np.append(np.flatnonzero(~donor), len(cohort))
+    following = stays[stays[:-1].searchsorted(np.arange(len(cohort)), "right")]
+    returns = following < cohort.end
+    gap = np.append(cohort.admitted, FOREVER)[following] - cohort.discharged
+    horizon = settings.horizon_days * DAY
+    readmitted = returns & (gap < horizon)
+    left_out = {"last visit": ~returns}
+    if cohort.strict:
+        left_out = {
+            "organ donor": donor,
+            "died in the stay": cohort.died,
+            "overlapping stay": cohort.flagged("overlap") | (returns & (gap < 0)),
+            "discharge before admission": cohort.flagged("negative-stay"),
+        }
+    noted = {"deaths within the horizon": cohort.death - cohort.discharged < horizon}
+    truth = scipy.sparse.csr_array(readmitted[:, None])
+    label = f"readmission within {settings.horizon_days:g} days"
+    return Task("binary", [label], truth, cohort.discharged, MODALITIES, left_out, noted=noted)
+
+
+def length_of_stay(cohort: Cohort, settings: Settings) -> Task:
+    """A stay's length in ten classes: at 24 hours if strict, else with all that it holds."""
+    _require_dates(cohort)
+    seconds = cohort.discharged - cohort.admitted
+    classes = np.digitize(seconds // DAY, [1, 2, 3, 4, 5, 6, 7, 8, 15])
+    truth = scipy.sparse.csr_array(classes[:, None] == np.arange(len(STAY_CLASSES)))
+    left_out = {"no discharge after the admission": seconds <= 0}
+    if cohort.strict:
+        left_out["over within 24 hours"] = seconds <= DAY
+    current = ("notes",) if cohort.strict else MODALITIES
+    return Task("multiclass", STAY_CLASSES, truth, cohort.admitted + DAY, current, left_out)
+
+
+DEFINITIONS: dict[str, Callable[[Cohort, Settings], Task]] = {
+    "medication": medication,
+    "diagnosis": diagnosis,
+    "heart-failure": heart_failure,
+    "readmission": readmission,
+    "length-of-stay": length_of_stay,
+}
+
+
+def _require_dates(cohort: Cohort) -> None:
+    if cohort.export.manifest["dataset"] == "gbert":
+        raise UnsupportedTask("the G-BERT data lacks the times and the full list of admissions")
+
+
+def _is_first(cohort: Cohort) -> Array:
+    return np.asarray(cohort.first == np.arange(len(cohort)))
+
+
+def _next_visit_rules(cohort: Cohort, settings: Settings) -> dict[str, Array]:
+    training = cohort.split == "train"
+    any_order = settings.every_visit & training & (not cohort.ordered)
+    rules = {
+        "first visit": np.where(any_order, cohort.end - cohort.first == 1, _is_first(cohort)),
+        "no diagnoses": np.diff(cohort.diagnoses.ptr) == 0,
+    }
+    if not cohort.strict:
+        rules["not the last visit"] = ~training & (cohort.end - 1 != np.arange(len(cohort)))
+    return rules
+
+
+def _code_labels(cohort: Cohort, kind: str) -> tuple[list[str], Array]:
+    codes = cohort.export.graph.codes
+    chosen = codes["key"][codes["label"] & (codes["kind"] == kind)].sort_values()
+    label_of_code = np.full(len(codes), len(chosen))
+    label_of_code[chosen.index] = np.arange(len(chosen))
+    return chosen.tolist(), label_of_code
+
+
+def _code_truth(
+    events: Events, label_of_code: Array, labels: int, until: Array | None = None
+) -> tuple[scipy.sparse.csr_array, Array]:
+    """Each visit's labels, and how many of its codes stand for none."""
+    visit = np.arange(len(events.ptr) - 1)
+    sizes = np.diff(events.ptr) if until is None else events.known_by(visit, until)
+    owner, label = owners(sizes), label_of_code[events.first(visit, sizes)]
+    inside = label < labels
+    entries = np.ones(inside.sum(), bool), (owner[inside], label[inside])
+    truth = scipy.sparse.csr_array(entries, shape=(len(visit), labels))
+    return truth, np.bincount(owner[~inside], minlength=len(visit))

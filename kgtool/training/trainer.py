@@ -1,0 +1,139 @@
+"""The one training loop, for every model and for both stages."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from tqdm import tqdm
+
+from kgtool.errors import KgtoolError
+from kgtool.models.batch import Tensors, move
+from kgtool.ragged import Array
+from kgtool.stored import fingerprint
+from kgtool.training.checkpoint import Epoch, Progress
+from kgtool.training.hardware import Hardware
+from kgtool.training.settings import Schedule
+
+WARM_UP = 0.06  # of all steps, where the rate decays
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Something to fit.
+
+    ``objective(*batch(rows))`` is the mean loss of those rows. ``groups`` are the rows that stay in
+    one batch, such as a patient's samples. ``validate`` gives a cost to minimise, if there is one.
+    """
+
+    name: str
+    objective: nn.Module
+    groups: list[Array]
+    batch: Callable[[Array], tuple[Tensors | Tensor, ...]]
+    validate: Callable[[], float | None]
+
+
+def seed_torch(*purpose: object) -> int:
+    """Seed by purpose, so that a stage's draws never depend on what ran before it."""
+    seed = int(fingerprint(purpose), 16)
+    torch.manual_seed(seed)
+    return seed
+
+
+class Trainer:
+    def __init__(
+        self, stage: Stage, schedule: Schedule, hardware: Hardware, precision: str
+    ) -> None:
+        self.stage, self.schedule, self.hardware, self.precision = (
+            stage,
+            schedule,
+            hardware,
+            precision,
+        )
+        self.trained = {n: p for n, p in stage.objective.named_parameters() if p.requires_grad}
+        groups = len(stage.groups)
+        self.batch_size = min(schedule.batch_size, max(groups // schedule.min_batches, 1))
+        self.steps_per_epoch = math.ceil(groups / self.batch_size)
+        matrices = [p for p in self.trained.values() if p.dim() > 1]
+        vectors = [p for p in self.trained.values() if p.dim() <= 1]
+        self.optimizer = torch.optim.AdamW(
+            [{"params": matrices}, {"params": vectors, "weight_decay": 0}],
+            schedule.learning_rate,
+            weight_decay=schedule.weight_decay,
+            fused=True,
+        )
+        self.forward = stage.objective
+        if hardware.processes > 1:
+            self.forward = DistributedDataParallel(
+                stage.objective, broadcast_buffers=False, find_unused_parameters=True
+            )
+
+    def fit(self, seed: int, checkpoint: Path, checkpoint_seconds: float) -> list[Epoch]:
+        """Train from the checkpoint, if any, and leave the weights that validated best."""
+        schedule, progress = self.schedule, Progress(self.trained, self.optimizer)
+        if checkpoint.exists():
+            progress.load(checkpoint)
+            logger.info("Resuming %s after epoch %d", self.stage.name, len(progress.epochs))
+        saved = time.monotonic()
+        while len(progress.epochs) < schedule.epochs and progress.waited() < schedule.patience:
+            number = len(progress.epochs) + 1
+            loss = self.epoch(seed, number)
+            due = number % schedule.validate_every == 0 or number == schedule.epochs
+            progress.record(Epoch(number, loss, self._validate(seed) if due else None))
+            logger.debug("%s: %s", self.stage.name, progress.epochs[-1])
+            if self.hardware.leads and time.monotonic() - saved >= checkpoint_seconds:
+                progress.save(checkpoint)
+                saved = time.monotonic()
+        progress.restore_best()
+        self.stage.objective.eval()
+        return progress.epochs
+
+    def step(self, groups: list[Array]) -> Tensor:
+        """Train on one batch, which the processes share out. Returns the own part's loss."""
+        rank, processes = self.hardware.rank, self.hardware.processes
+        own = groups[rank::processes]
+        share = sum(map(len, own)) / sum(map(len, groups))
+        batch = self.stage.batch(np.concatenate(own or groups[:1]))
+        with self.hardware.autocast(self.precision):
+            loss: Tensor = self.forward(*(move(part, self.hardware.device) for part in batch))
+        self.optimizer.zero_grad()
+        (loss * (share * processes)).backward()  # DDP takes the mean over processes
+        self.optimizer.step()
+        return loss.detach()
+
+    def epoch(self, seed: int, number: int) -> float:
+        stage, size = self.stage, self.batch_size
+        order = np.random.default_rng(seed_torch(seed, stage.name, number)).permutation(
+            len(stage.groups)
+        )
+        seed_torch(seed, stage.name, number, self.hardware.rank)
+        stage.objective.train()
+        total = torch.zeros((), device=self.hardware.device)
+        title, quiet = f"{stage.name}, epoch {number}", None if self.hardware.leads else True
+        for step in tqdm(range(self.steps_per_epoch), title, leave=False, disable=quiet):
+            for group in self.optimizer.param_groups:
+                group["lr"] = self._rate((number - 1) * self.steps_per_epoch + step)
+            total += self.step([stage.groups[i] for i in order[step * size : (step + 1) * size]])
+        if not math.isfinite(loss := total.item() / self.steps_per_epoch):
+            raise KgtoolError(f"The loss of {stage.name} became {loss}. Lower its learning_rate.")
+        return loss
+
+    def _rate(self, step: int) -> float:
+        if not self.schedule.decay:
+            return self.schedule.learning_rate
+        done = (step + 0.5) / (self.schedule.epochs * self.steps_per_epoch)
+        return self.schedule.learning_rate * min(done / WARM_UP, 1 - done)
+
+    @torch.no_grad()
+    def _validate(self, seed: int) -> float | None:
+        self.stage.objective.eval()
+        seed_torch(seed, self.stage.name, "validation")  # the same masks at every check
+        cost = self.stage.validate()
+        return None if cost is None else self.hardware.agree(cost)

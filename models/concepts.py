@@ -1,0 +1,158 @@
+"""The concept embedding of MMUGL (Burger et al., 2023, equations 1 and 10 to 13)."""
+
+from functools import reduce
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kgtool.models.dense import Dense
+from kgtool.models.neighbours import Field, Hop, Relation, aggregate, receptive_field
+
+
+class NameInputs(nn.Module):
+    """A linear map of the fixed name embeddings ``x``."""
+
+    x: Tensor
+
+    def __init__(self, x: Tensor, width: int) -> None:
+        super().__init__()
+        self.register_buffer("x", x, persistent=False)
+        self.projection = Dense(x.size(1), width)
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        result: Tensor = self.projection(self.x.index_select(0, nodes))
+        return result
+
+
+class TableInputs(nn.Module):
+    """A free vector for each known node, and zero for the others."""
+
+    def __init__(self, known: int, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(known, width)))
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        known = len(self.weight)
+        return self.weight.index_select(0, nodes.clamp(max=known - 1)) * (nodes < known)[:, None]
+
+
+class SageLayer(nn.Module):
+    """h_i' = Σ_r (W_r [h_i; Σ_j w_ij h_j] + b_r), over the relations r that end in i's type.
+
+    With means for weights this is GraphSAGE, and with given weights PyG's ``GraphConv``.
+    """
+
+    def __init__(self, width: int, relations: int) -> None:
+        super().__init__()
+        self.linears = nn.ModuleList(Dense(2 * width, width) for _ in range(relations))
+        for parameter in self.parameters():  # as two square layers would start
+            nn.init.uniform_(parameter, -(width**-0.5), width**-0.5)
+
+    @staticmethod
+    def gather(h: Tensor, hop: Hop) -> list[Tensor]:
+        """The part without parameters, which stacks that have the same input can share."""
+        gathered = []
+        for part in hop.relations:
+            own = h[: hop.size] if part.rows is None else h.index_select(0, part.rows)
+            around = aggregate(h, part.source, part.ptr, part.weight)
+            gathered.append(torch.cat([own, around.to(h.dtype)], 1))
+        return gathered
+
+    def forward(self, gathered: list[Tensor], hop: Hop) -> Tensor:
+        outputs: list[Tensor] = [
+            linear(x) for linear, x in zip(self.linears, gathered, strict=True)
+        ]
+        rows = [part.rows for part in hop.relations if part.rows is not None]
+        if not rows:
+            return outputs[0]
+        total = outputs[0].new_zeros(hop.size, outputs[0].size(1))
+        return total.index_add(0, torch.cat(rows), torch.cat(outputs))
+
+
+class ConceptEmbedding(nn.Module):
+    """The element-wise maximum of ``stacks`` GNNs over shared inputs; at depth 0, the inputs.
+
+    The first ``known`` nodes are those that training may depend on. The token ``mask_token``, one
+    past the last node, and ``cls`` are free vectors that bypass the GNN.
+    """
+
+    frozen: Tensor | None
+
+    def __init__(
+        self,
+        relations: list[Relation],
+        x: Tensor | None,
+        *,
+        known: int,
+        width: int,
+        depth: int,
+        stacks: int,
+    ) -> None:
+        super().__init__()
+        self.relations, self.known, self.width, self.depth = relations, known, width, depth
+        self.mask_token = len(relations[0].receives)
+        self.inputs = TableInputs(known, width) if x is None else NameInputs(x, width)
+        self.stacks = nn.ModuleList(
+            nn.ModuleList(SageLayer(width, len(relations)) for _ in range(depth))
+            for _ in range(stacks if depth else 0)
+        )
+        self.cls, self.mask = (
+            nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, width))) for _ in range(2)
+        )
+        self.register_buffer("frozen", None, persistent=False)
+        self._whole: Field | None = None
+
+    def forward(self, field: Field) -> Tensor:
+        """The vectors of the nodes that ``field`` was made for, ``[nodes, width]``."""
+        inputs: Tensor = self.inputs(field.nodes)
+        if not field.hops:
+            return inputs.float()
+        shared = SageLayer.gather(inputs, field.hops[0])
+        outputs = []
+        for first, *deeper in self.stacks:  # type: ignore[misc]
+            h = first(shared, field.hops[0])
+            for layer, hop in zip(deeper, field.hops[1:], strict=True):
+                h = layer(layer.gather(h.relu_(), hop), hop)
+            outputs.append(h)
+        return reduce(_maximum, outputs).float()
+
+    def field(self, nodes: np.ndarray) -> Field:
+        return receptive_field(self.relations, nodes, self.depth).to(self.cls.device)
+
+    def lookup(self, tokens: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """A table that covers the tokens, with the mask's vector last, and their rows in it.
+
+        A CPU embeds only the tokens' receptive field. A GPU embeds the whole graph, which it does
+        sooner than it could tell the host which nodes it needs.
+        """
+        if not self.cls.is_cpu:
+            if self.frozen is None:
+                self._whole = self._whole or self.field(np.arange(self.mask_token))
+            vectors = self(self._whole) if self.frozen is None else self.frozen
+            return torch.cat([vectors, self.mask]), tokens
+        used = torch.zeros(self.mask_token + 1, dtype=torch.bool)
+        nodes = used.index_fill_(0, torch.cat(tokens), True)[:-1].nonzero()[:, 0]
+        row = torch.full_like(used, len(nodes), dtype=torch.long)
+        row[nodes] = torch.arange(len(nodes))
+        frozen = self.frozen
+        vectors = (
+            self(self.field(nodes.numpy())) if frozen is None else frozen.index_select(0, nodes)
+        )
+        return torch.cat([vectors, self.mask]), [row[part] for part in tokens]
+
+    def table(self) -> Tensor:
+        """Every node's vector. Known nodes go apart, so that no other affects even their rounding."""
+        parts = np.split(np.arange(self.mask_token), [self.known])
+        return torch.cat([self(self.field(nodes)) for nodes in parts if len(nodes)])
+
+    @torch.no_grad()
+    def freeze(self) -> None:
+        """Stop training, and compute every vector once."""
+        self.requires_grad_(False)
+        self.frozen = self.table()
+
+
+def _maximum(a: Tensor, b: Tensor) -> Tensor:
+    """As ``torch.maximum``, whose gradient spends most of its time on ties."""
+    return b + (a - b).relu_()

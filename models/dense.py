@@ -1,0 +1,76 @@
+"""Linear layers and dropout that are quick on a CPU. On a GPU they are PyTorch's own.
+
+PyTorch gives float32 products to MKL, which on AMD processors runs at half the speed of oneDNN.
+Both come with PyTorch. oneDNN, which also serves bfloat16, compiles a kernel for each new shape,
+so the rows of a batch are padded to one of a few sizes.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+_WORTH_A_KERNEL = 4_000_000  # multiplications
+_ROWS_IN_CACHE = 2048
+_WORTH_PADDING = 8192  # rows; with more, the copy costs more than a new kernel
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return result
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _product(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
+        (x, weight), (gradient,) = ctx.saved_tensors, gradients
+        of_x = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None
+        if not ctx.needs_input_grad[1]:
+            return of_x, None, None
+        of_weight = torch.zeros_like(weight)
+        for rows, inputs in zip(gradient.split(_ROWS_IN_CACHE), x.split(_ROWS_IN_CACHE), strict=True):
+            of_weight += _product(rows.T, inputs.T)
+        return of_x, of_weight, gradient.sum(0)
+
+
+class Dense(nn.Linear):
+    """``nn.Linear``, with the same parameters and results."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        large = x.dim() == 2 and x.numel() * self.out_features > _WORTH_A_KERNEL
+        if not (_HAS_ONEDNN and x.is_cpu and large):
+            return F.linear(x, self.weight, self.bias)
+        rows = len(x)
+        padding = -rows % max(32, 1 << rows.bit_length() >> 5) if rows < _WORTH_PADDING else 0
+        x = F.pad(x, (0, 0, 0, padding)) if padding else x
+        plain = x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        result: Tensor = (_Linear.apply if plain else F.linear)(x, self.weight, self.bias)
+        return result[:rows] if padding else result
+
+
+class Dropout(nn.Dropout):
+    """``nn.Dropout`` from 16 random bits an element, which a CPU draws ten times as fast."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (x.is_cpu and self.training and self.p):
+            return F.dropout(x, self.p, self.training)
+        bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(x.numel() // 4 + 1)
+        kept = bits.view(np.uint16)[: x.numel()] >= round(self.p * 2**16)
+        return x * torch.from_numpy(kept.view(np.uint8)).view(x.shape).to(x.dtype) / (1 - self.p)
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    """Linear layers through the given widths, with ReLU between them."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [Dense(inputs, outputs), nn.ReLU()]
+    return nn.Sequential(*layers[:-1])

@@ -1,0 +1,95 @@
+"""MMUGL on a task: the backbone encodes each visit, and a head reads the patient's visits."""
+
+import torch
+from torch import Tensor, nn
+
+from kgtool.models.backbone import Backbone
+from kgtool.models.batch import MODALITIES, Bags, Batch, Target, Visits
+from kgtool.models.heads import GatedHead
+from kgtool.models.model import Model
+from kgtool.models.pooling import SetPooling
+
+
+class Mmugl(Model):
+    """A visit is the concatenation of one vector per modality: its CLS state, then its pools."""
+
+    label_of_code: Tensor | None
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        pooling: SetPooling | None,
+        head: nn.Module,
+        target: Target,
+        *,
+        freeze_graph: bool,
+    ) -> None:
+        super().__init__()
+        self.backbone, self.pooling, self.head = backbone, pooling, head
+        self.target, self.freeze_graph = target, freeze_graph
+        self.register_buffer("label_of_code", target.label_of_code, persistent=False)
+
+    def prepare(self) -> None:
+        if self.freeze_graph:
+            self.backbone.concepts.freeze()
+
+    def forward(self, batch: Batch) -> Tensor:
+        parts, codes = self.encode(batch.visits)
+        x = torch.cat(list(parts.values()), 1)
+        current = x.new_zeros(len(batch), 0)
+        if batch.current is not None:
+            visible = [
+                current,
+                *(parts[m][batch.current] for m in self.target.current if m in parts),
+            ]
+            current = torch.cat(visible, 1)
+        labels = [self._label_vectors(codes)] if isinstance(self.head, GatedHead) else []
+        logits: Tensor = self.head(x, current, batch, *labels)
+        return logits
+
+    def encode(self, visits: Visits) -> tuple[dict[str, Tensor], Tensor | None]:
+        """``[visits, width]`` for each modality, and the pooling's vector of each code."""
+        backbone, bags = self.backbone, visits.diagnoses + visits.drugs
+        # Training meets no other codes, and even unused rows would change its rounding.
+        nodes = backbone.node_of_code[: backbone.vocabulary.known if self.training else None]
+        table, rows = backbone.concepts.lookup(
+            [nodes, *([visits.notes.index] if visits.notes else [])]
+        )
+        codes = table.index_select(0, rows[0])
+        states, vectors = self._code_states(codes, table[-1:], bags), None
+        if self.pooling:
+            vectors = self.pooling.code_vectors(codes)
+            states = torch.cat([states, self.pooling(vectors, bags)], 1)
+        parts = list(states.chunk(2))
+        if visits.notes:
+            notes = visits.notes.over(rows[1])
+            pools = [self.pooling(self.pooling.vectors(table), notes)] if self.pooling else []
+            parts.append(torch.cat([self._scaled(backbone.encode_notes(table, notes)), *pools], 1))
+        return dict(zip(MODALITIES, parts, strict=False)), vectors
+
+    def _code_states(self, codes: Tensor, mask: Tensor, bags: Bags) -> Tensor:
+        """An empty bag is read as one masked token."""
+        ptr = torch.arange(2, device=codes.device)
+        lone_mask = Bags(ptr[:1] + len(codes), ptr, ptr[:1], 1)
+        table = self.backbone.signed(torch.cat([codes, mask]))
+        states = self.backbone.encoder(table, self.backbone.cls, bags + lone_mask)
+        return self._scaled(torch.where(bags.sizes[:, None] > 0, states[:-1], states[-1]))
+
+    def _scaled(self, states: Tensor) -> Tensor:
+        """Beside pools, normalised states are brought to their size."""
+        return states.float() * CLS_SCALE if self.pooling else states.float()
+
+    def _label_vectors(self, codes: Tensor | None) -> Tensor | None:
+        """The mean vector of the known codes that each label stands for."""
+        if codes is None or self.label_of_code is None:
+            return None
+        known, labels = self.backbone.vocabulary.known, self.target.labels
+        label = self.label_of_code[:known]
+        total = codes.new_zeros(labels + 1, codes.size(1)).index_add(0, label, codes[:known])
+        count = codes.new_zeros(labels + 1).index_add(0, label, codes.new_ones(known))
+        return (total / count.clamp(min=1)[:, None])[:labels]
+
+
+import os
+
+CLS_SCALE = float(os.environ.get("CLS", 0.25))

@@ -1,0 +1,34 @@
+"""The interface between every model and the trainer."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from kgtool.models.batch import Batch, Output
+
+
+class Model(nn.Module):
+    """``forward`` gives ``[samples, labels]`` logits, each row from its own sample alone."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def prepare(self) -> None:
+        """Called once the weights are loaded and on their device, before any batch."""
+
+
+class Supervised(nn.Module):
+    """A model with the cross-entropy of its task."""
+
+    def __init__(self, model: Model, output: Output) -> None:
+        super().__init__()
+        self.model, self.output = model, output
+
+    def forward(self, batch: Batch, truth: Tensor) -> Tensor:
+        logits = self.model(batch).float()
+        if self.output == "multiclass":
+            return F.cross_entropy(logits, truth)
+        return F.binary_cross_entropy_with_logits(logits, truth)
+
+    def probabilities(self, batch: Batch) -> Tensor:
+        logits: Tensor = self.model(batch)
+        return logits.softmax(1) if self.output == "multiclass" else logits.sigmoid()

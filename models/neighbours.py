@@ -1,0 +1,123 @@
+"""The graph as rows of weighted neighbours, and the part of it that some nodes depend on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from kgtool.models.batch import Tensors
+from kgtool.ragged import Array, offsets, ranges
+
+
+def aggregate(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
+    """Row ``i`` is the sum of ``weight[e] * x[index[e]]`` for ``ptr[i] <= e < ptr[i + 1]``.
+
+    This is a sparse product, so no tensor has a row per edge, forwards or backwards.
+    """
+    if x.is_cpu and not weight.requires_grad:
+        result: Tensor = _FixedProduct.apply(x, index, ptr, weight)
+        return result
+    return _product(x.float(), index, ptr, weight)  # CUDA has no bfloat16 gradient for the weights
+
+
+def _product(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
+    return F.embedding_bag(
+        index, x, ptr, mode="sum", per_sample_weights=weight.to(x.dtype), include_last_offset=True
+    )
+
+
+class _FixedProduct(torch.autograd.Function):
+    """The gradient is the transposed product, five times as fast on a CPU as PyTorch's own."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(weight.float(), index, ptr)
+        ctx.shape = len(ptr) - 1, len(x)
+        return _product(x.detach(), index, ptr, weight)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
+        arrays = tuple(tensor.numpy() for tensor in ctx.saved_tensors)
+        matrix = scipy.sparse.csr_array(arrays, ctx.shape).tocsc()
+        transposed = map(torch.from_numpy, (matrix.indices, matrix.indptr, matrix.data))
+        return _product(gradients[0].contiguous(), *transposed), None, None, None
+
+
+@dataclass(frozen=True)
+class Relation:
+    """One edge set, sorted by target. ``receives`` marks the nodes of its target type."""
+
+    source: Array
+    ptr: Array
+    weight: Array
+    receives: Array
+
+    @classmethod
+    def from_edges(
+        cls, edge_index: Array, edge_weight: Array | None, receives: Array
+    ) -> "Relation":
+        """Without weights, a node takes the mean of its neighbours."""
+        order = np.argsort(edge_index[1], kind="stable")
+        source, target = edge_index[:, order]
+        degree = np.bincount(target, minlength=len(receives))
+        weight = 1 / degree[target] if edge_weight is None else edge_weight[order]
+        return cls(source, offsets(degree), weight.astype(np.float32), receives)
+
+
+@dataclass(frozen=True)
+class Neighbours(Tensors):
+    """One relation in one layer, for the output ``rows`` (all, if absent).
+
+    ``source`` counts rows of the layer's input, and ``edge`` the edges of the relation.
+    """
+
+    rows: Tensor | None
+    source: Tensor
+    ptr: Tensor
+    weight: Tensor
+    edge: Tensor
+
+
+@dataclass(frozen=True)
+class Hop(Tensors):
+    """One layer's messages. Its outputs are the first ``size`` of its inputs."""
+
+    size: int
+    relations: list[Neighbours]
+
+
+@dataclass(frozen=True)
+class Field(Tensors):
+    """The nodes that the first layer reads, the wanted ones first, and each layer's messages."""
+
+    nodes: Tensor
+    hops: list[Hop]
+
+
+def receptive_field(relations: list[Relation], nodes: Array, depth: int) -> Field:
+    """All that the distinct ``nodes`` depend on after ``depth`` layers, with nothing sampled."""
+    row = np.full(len(relations[0].receives), -1)
+    row[nodes] = np.arange(len(nodes))
+    hops: list[Hop] = []
+    for _ in range(depth):
+        targets, parts = nodes, []
+        for relation in relations:
+            rows = np.flatnonzero(relation.receives[targets])
+            starts = relation.ptr[targets[rows]]
+            degrees = relation.ptr[targets[rows] + 1] - starts
+            edge = ranges(starts, degrees)
+            source = relation.source[edge]
+            reached = np.zeros(len(row), bool)
+            reached[source] = True
+            new = np.flatnonzero(reached & (row < 0))
+            row[new] = len(nodes) + np.arange(len(new))
+            nodes = np.concatenate([nodes, new])
+            arrays = row[source], offsets(degrees), relation.weight[edge], edge
+            some = None if len(relations) == 1 else torch.from_numpy(rows)
+            parts.append(Neighbours(some, *map(torch.from_numpy, arrays)))
+        hops.insert(0, Hop(len(targets), parts))
+    return Field(torch.from_numpy(nodes), hops)

@@ -1,0 +1,134 @@
+"""Exports made from patients written out in Python, for tests that need no database."""
+
+import zlib
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kgtool.export.build import build_graph, store
+from kgtool.export.folder import Graph
+from kgtool.export.records import Records
+from kgtool.workspace import Workspace
+
+START = datetime(2100, 1, 1)
+TIMES = pa.list_(pa.timestamp("s"))
+KEYS = pa.list_(pa.string())
+SCHEMA = pa.schema({
+    "patient": pa.string(), "visit": pa.string(), "position": pa.int32(), "split": pa.string(),
+    "sex": pa.string(), "age": pa.float32(), "admitted": pa.timestamp("s"),
+    "discharged": pa.timestamp("s"), "death": pa.timestamp("s"), "died": pa.bool_(),
+    "flags": KEYS, "diagnoses": KEYS, "drugs": KEYS, "drug_times": TIMES, "concepts": KEYS,
+    "concept_times": TIMES, "negated": pa.list_(pa.bool_()),
+})  # fmt: skip
+
+# Settings under which a model trains in a fraction of a second.
+TINY = {
+    "precision": "fp32",
+    "backbone": {"width": 16, "feed_forward": 16},
+    "pretraining": {"epochs": 1, "min_batches": 2, "decoder_width": 8},
+    "head": {"hidden": [16]},
+    "fine_tuning": {"epochs": 2, "min_batches": 2},
+}
+
+
+def visit(day, diagnoses, drugs=(), notes=(), *, stay=3, **facts):
+    """Times are days. A drug is a class or (class, day); a note is (cui, negated, day)."""
+    drugs = [(drug, day) if isinstance(drug, str) else drug for drug in drugs]
+    return {"day": day, "stay": stay, "diagnoses": diagnoses, "drugs": drugs, "notes": notes, **facts}
+
+
+def make_export(folder, patients, graph="umls", protocol="strict", **about):
+    """``patients`` maps an id to its split and its visits."""
+    rows = [
+        _row(id_, split, position, each)
+        for id_, (split, visits) in sorted(patients.items())
+        for position, each in enumerate(visits)
+    ]
+    codes = {key for row in rows for key in row["diagnoses"] + row["drugs"]}
+    cuis = sorted({cui for row in rows for cui in row["concepts"]})
+    if graph != "umls":
+        rows = [row | {"concepts": [], "concept_times": [], "negated": []} for row in rows]
+    records = Records(
+        pa.Table.from_pylist(rows, SCHEMA),
+        _tree(codes),
+        pd.DataFrame({"name": cuis}, index=pd.Index(cuis, name="key", dtype="str")),
+        about.pop("orders", {"coded": 1, "mapped": 1}),
+    )
+    extra = list(about.pop("relations", ()))
+    built = build_graph(records, graph, protocol, None, lambda _: _relations(records.tree) + extra)
+    if graph == "umls":
+        x = np.stack([_vector(name) for name in built.nodes["name"]])
+        built = Graph(built.nodes, built.codes, built.edges, x)
+    about = {"dataset": "mimic3", "order": "time", "loads": {"mimic3": "0"}} | about
+    return store(Workspace(folder), built, records, about | {"graph": graph, "protocol": protocol})
+
+
+def random_patients(seed, count=30):
+    """Patients with no signal, whose notes can be written after the next admission."""
+    rng = np.random.default_rng(seed)
+    splits = ["train", "train", "train", "validation", "test"]
+    return {f"p{i:03}": (splits[i % 5], random_visits(rng, rng.integers(2, 5))) for i in range(count)}
+
+
+def random_visits(rng, count, day=0.0):
+    diagnoses = [f"{category}.{digit}" for category in (250, 401, 428, 486) for digit in range(4)]
+    drugs = [f"C0{group}A{letter}" for group in (3, 7, 9) for letter in "AB"]
+    visits = []
+    for _ in range(count):
+        day += float(rng.uniform(1, 50))
+        notes = [
+            (f"N{concept}", bool(rng.random() < 0.3), day + float(rng.exponential(8)))
+            for concept in rng.choice(12, rng.integers(0, 6), replace=False)
+        ]
+        orders = [(drug, day + float(rng.exponential(3))) for drug in rng.choice(drugs, rng.integers(0, 4), replace=False)]
+        codes = rng.choice(diagnoses, rng.integers(1, 5), replace=False).tolist()
+        visits.append(visit(day, codes, orders, notes, stay=float(rng.uniform(0.5, 9))))
+        day += visits[-1]["stay"]
+    return visits
+
+
+def _time(day):
+    return None if day is None else START + timedelta(seconds=round(day * 86400))
+
+
+def _row(patient, split, position, each):
+    notes = sorted(each["notes"], key=lambda note: note[2])
+    drugs = sorted(each["drugs"], key=lambda drug: drug[1])
+    return {
+        "patient": patient, "visit": f"{patient}-{position}", "position": position, "split": split,
+        "admitted": _time(each["day"]), "discharged": _time(each["day"] + each["stay"]),
+        "death": _time(each.get("death")), "died": each.get("died", False),
+        "flags": each.get("flags", []),
+        "diagnoses": sorted(c if ":" in c else f"ICD9CM:{c}" for c in each["diagnoses"]),
+        "drugs": [f"ATC:{drug}" for drug, _ in drugs], "drug_times": [_time(d) for _, d in drugs],
+        "concepts": [note[0] for note in notes], "negated": [note[1] for note in notes],
+        "concept_times": [_time(note[2]) for note in notes],
+    }  # fmt: skip
+
+
+def _tree(codes):
+    """Prefixes are the ancestors. Codes that end in 3 have no concept."""
+    parents = {}
+    for key in codes:
+        system, code = key.split(":")
+        above = [code[:4], code[:3]] if system == "ATC" else [code.split(".")[0]]
+        path = [f"{system}:{each}" for each in dict.fromkeys([code, *above, "root"])]
+        parents |= {child: [parent] for child, parent in pairwise(path)} | {path[-1]: []}
+    keys = sorted(parents)
+    cuis = [None if key.endswith("3") else f"C:{key}" for key in keys]
+    columns = {"name": keys, "parents": [parents[k] for k in keys], "cui": cuis, "concept_name": cuis}
+    return pd.DataFrame(columns, index=pd.Index(keys, name="key"))
+
+
+def _relations(tree):
+    """The trees, and a tie from every note concept to the next and to a code."""
+    pairs = [(f"C:{key}", f"C:{parent}") for key, own in tree["parents"].items() for parent in own]
+    pairs += [(f"N{i}", f"N{i + 1}") for i in range(20)]
+    return pairs + [(f"N{i}", f"C:ICD9CM:428.{i}") for i in range(10)]
+
+
+def _vector(name):
+    return np.random.default_rng(zlib.crc32(name.encode())).normal(size=24).astype(np.float32)

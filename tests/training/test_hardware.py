@@ -1,0 +1,100 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from kgtool.errors import KgtoolError
+from kgtool.learning import train
+from kgtool.models.model import Supervised
+from kgtool.training import TASKS
+from kgtool.training.architectures import build_model
+from kgtool.training.cohort import Cohort
+from kgtool.training.config import resolve
+from kgtool.training.hardware import Hardware
+from kgtool.training.pretraining import pretraining_stage
+from kgtool.training.problem import Problem
+from kgtool.training.run import open_run
+from kgtool.training.trainer import Trainer
+from tests.exports import TINY, make_export, random_patients
+from tests.training.two_processes import NOTHING_RANDOM, gradients
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+GRAPHS = ["umls", "icd-atc-co"]
+
+
+def test_two_processes_give_the_gradients_of_one_and_finish_a_run(tmp_path):
+    make_export(tmp_path, random_patients(0))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    subprocess.run(
+        [*command, "-m", "tests.training.two_processes", tmp_path],
+        cwd=Path(__file__).parents[2], env=os.environ | {"GLOO_SOCKET_IFNAME": loopback}, check=True, timeout=300,
+    )  # fmt: skip
+    expected = gradients(tmp_path, Hardware(torch.device("cpu")))
+    for rank in range(2):
+        torch.testing.assert_close(safetensors.torch.load_file(tmp_path / f"{rank}.safetensors"), expected)
+    run = open_run(home=tmp_path)
+    assert run.manifest["processes"] == 2 and list(run.manifest["tasks"]) == list(TASKS)
+
+
+def stages(folder, graph, model, hardware, *changes):
+    torch.manual_seed(0)
+    cohort = Cohort(make_export(folder, random_patients(0), graph))
+    for task in ("medication", "readmission"):
+        settings = resolve(model, task, TINY, *changes)
+        problem = Problem(task, cohort, settings)
+        objective = Supervised(build_model(cohort, problem.target, settings), problem.task.output)
+        objective.to(hardware.device).model.prepare()
+        yield problem.stage(objective, hardware), settings.fine_tuning
+    yield pretraining_stage(cohort, settings, hardware), settings.pretraining
+
+
+@pytest.mark.parametrize("graph", GRAPHS)
+def test_no_step_reads_a_value_from_the_device(tmp_path, graph):
+    """Meta tensors have no values, so the accelerator's path runs on them only if it reads none."""
+    meta = torch.device("meta")
+    for stage, _ in stages(tmp_path, graph, "mmugl", Hardware(meta)):
+        stage.objective(*(part.to(meta) for part in stage.batch(np.arange(8)))).backward()
+        assert all(p.grad.is_meta for p in stage.objective.parameters() if p.requires_grad)
+
+
+@needs_cuda
+@pytest.mark.parametrize("model", ["mmugl", "mmugl-paper"])
+@pytest.mark.parametrize("graph", GRAPHS)
+def test_cuda_gives_the_gradients_of_the_cpu_without_synchronising(tmp_path, graph, model):
+    found = {}
+    for device in ("cpu", "cuda"):
+        hardware, found[device] = Hardware(torch.device(device)), []
+        for stage, schedule in stages(tmp_path, graph, model, hardware, NOTHING_RANDOM):
+            trainer = Trainer(stage, schedule, hardware, "fp32")
+            trainer.step(stage.groups[:8])
+            torch.cuda.set_sync_debug_mode("error")
+            try:
+                trainer.step(stage.groups[:8])
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+            found[device] += [p.grad.cpu() for p in trainer.trained.values()]
+    torch.testing.assert_close(found["cuda"], found["cpu"], atol=1e-4, rtol=1e-2)
+
+
+@needs_cuda
+@pytest.mark.parametrize("model", ["mmugl", "mmugl-paper", "mlp"])
+def test_a_run_takes_the_gpu_in_mixed_precision(tmp_path, model):
+    make_export(tmp_path, random_patients(0))
+    run = train(model=model, config=TINY | {"precision": "auto"}, home=tmp_path)
+    assert run.manifest["device"].startswith("cuda")
+    assert run.predictions["score"].between(0, 1).all()
+
+
+def test_a_missing_device_is_named(tmp_path):
+    make_export(tmp_path, random_patients(0))
+    with pytest.raises(KgtoolError, match="no device cuda:99"):
+        train(device="cuda:99", home=tmp_path)
