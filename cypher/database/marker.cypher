@@ -1,9 +1,7 @@
-// The graph's format version, and which of kgtool's labels are in use.
+// The graph's format version, and the labels of one node of the kinds that kgtool makes.
 OPTIONAL MATCH (marker:Kgtool)
 WITH max(marker.format) AS format
-RETURN format, COLLECT {
-  CALL db.labels() YIELD label
-  WHERE label IN ['Code', 'Concept', 'Drug', 'Explanation', 'Load', 'Mapping', 'Medicine',
-                  'Metric', 'Note', 'Patient', 'Prediction', 'Retired', 'Run', 'Visit']
-  RETURN label ORDER BY label
-} AS labels
+RETURN format, head(COLLECT {
+  MATCH (n:Code|Concept|Drug|Explanation|Load|Mapping|Medicine|Metric|Note|Patient|Prediction|Retired|Run|Visit)
+  RETURN labels(n) LIMIT 1
+}) AS labels

@@ -77,8 +77,9 @@ class PrivateServer:
     def adopt(self, data: Path, keep: Path) -> None:
         """Take a finished data folder in place of the present one, which moves to ``keep``."""
         with self.stopped():
-            if (self.data / "dbms").exists():  # the hash of the password
-                shutil.copytree(self.data / "dbms", data / "dbms", dirs_exist_ok=True)
+            for part in ("dbms", "databases/system", "transactions/system"):  # the login
+                if (self.data / part).exists() and not (data / part).exists():
+                    shutil.copytree(self.data / part, data / part)
             if self.data.exists():
                 self.data.rename(keep)
             data.rename(self.data)
