@@ -114,7 +114,7 @@ def _read_notes(staged: Staged, files: list[Path], given: Path | None) -> None:
         key = "row_id" if name == "noteevents" else "note_id"
         Table(staged, file, "subject_id").read(
             name,
-            {**_VISIT, key: "id", "text": "verbatim"},
+            {**_VISIT, key: "id" if key == "row_id" else "text", "text": "verbatim"},
             chartdate="time",
             charttime="time",
             storetime="time",

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -84,8 +85,8 @@ class Staged:
 
 
 @contextmanager
-def staging(folder: Path, name: str) -> Iterator[Staged]:
-    """Empty tables in a file under ``folder``, for a reader to fill."""
+def staging(folder: Path, source: str = "") -> Iterator[Staged]:
+    """Empty tables in a file under ``folder``, for a reader to fill and name."""
     settings: dict[str, Any] = {
         "memory_limit": "2GB",
         "threads": min(os.cpu_count() or 1, 4),  # each needs its share of the memory
@@ -93,8 +94,9 @@ def staging(folder: Path, name: str) -> Iterator[Staged]:
         "autoinstall_known_extensions": False,
     }
     try:
-        with duckdb.connect(folder / f"{name}.duckdb", config=settings) as sql:
-            staged = Staged(name, sql)
+        # DuckDB shares one instance by file name, and an interrupted load may still hold the last.
+        with duckdb.connect(folder / f"{uuid.uuid4().hex}.duckdb", config=settings) as sql:
+            staged = Staged(source, sql)
             staged.run("cells")
             yield staged
     except (duckdb.IOException, duckdb.FatalException, duckdb.OutOfMemoryException) as error:

@@ -5,11 +5,11 @@ import glob
 import gzip
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import IO, Any, Literal
 
 import duckdb
 
@@ -26,6 +26,13 @@ _READERS = {
     "ndc": "as_ndc({})",
     "text": "as_text({})",
     "verbatim": "{}",
+}
+_UNREAD = "{value} IS NULL AND as_text({cell}) IS NOT NULL"
+_FAULTS = {
+    "id": (r"NOT regexp_full_match({value}, '\d+')", "is not plain digits. Correct it"),
+    "integer": (_UNREAD, "is not a whole number. Correct it"),
+    "flag": (_UNREAD, "is neither 0 nor 1. Correct it"),
+    "ndc": ("rounded({cell})", "a spreadsheet has rounded. Use the file as it was downloaded"),
 }
 _LONGEST_ROW = 8_000_000
 _CAUSES = {
@@ -46,6 +53,7 @@ class Table:
         self._pattern = glob.escape(str(path))
         self._parquet = path.suffix.lower() == ".parquet"
         self._compression = "gzip" if path.suffix.lower() == ".gz" else "none"
+        self._open: Callable[..., IO[Any]] = gzip.open if self._compression == "gzip" else open
         self._skip, self._separator, self._has_rows = 0, ",", False
         with self._named_errors():
             self.header = self._parquet_header() if self._parquet else self._csv_header(landmarks)
@@ -71,8 +79,7 @@ class Table:
         return [_column_name(name) for name in names]
 
     def _csv_header(self, landmarks: tuple[str, ...]) -> list[str]:
-        opener = gzip.open if self._compression == "gzip" else open
-        with opener(self.path, "rt", encoding="utf-8-sig") as file:
+        with self._open(self.path, "rt", encoding="utf-8-sig") as file:
             for number, line in enumerate(islice(file, 50)):
                 separator = max(",;\t|", key=line.count)
                 cells = next(csv.reader([line[:100_000]], delimiter=separator), [])
@@ -86,29 +93,35 @@ class Table:
         places = {name: f"c{place}" for place, name in enumerate(self.header)}
         cells = ", ".join(f"{places.get(column, 'NULL')}::VARCHAR AS {column}" for column in kinds)
         names = [f"c{place}" for place in range(len(self.header))]
-        source = f"read_parquet(?) t({', '.join(names)})"
-        if not self._parquet:
-            # Parallel reading guesses where rows start, which free text can defeat.
-            source = f"""read_csv(?, auto_detect = false, header = true, skip = {self._skip},
-                delim = '{self._separator}', quote = '"', escape = '"',
-                columns = {dict.fromkeys(names, "VARCHAR")}, compression = '{self._compression}',
-                max_line_size = {_LONGEST_ROW}, buffer_size = {4 * _LONGEST_ROW},
-                parallel = {"verbatim" not in kinds.values()})"""
+        create = f"CREATE OR REPLACE TABLE {table} AS SELECT {cells} FROM"
         with self._named_errors():
-            query = f"CREATE OR REPLACE TABLE {table} AS SELECT {cells} FROM {source}"
-            self.staged.sql.execute(query, [self._pattern])
+            if self._parquet:
+                source = f"read_parquet(?) t({', '.join(names)})"
+                self.staged.sql.execute(f"{create} {source}", [self._pattern])
+            else:
+                self._copy_csv(create, names)
         if self._has_rows and not self.staged.size(table):
             raise self._unreadable(_CAUSES["invalid state"])
 
+    def _copy_csv(self, create: str, names: list[str]) -> None:
+        query = f"""{create} read_csv(?, parallel = ?, auto_detect = false, header = true,
+            skip = {self._skip}, delim = '{self._separator}', quote = '"', escape = '"',
+            columns = {dict.fromkeys(names, "VARCHAR")}, compression = '{self._compression}',
+            max_line_size = {_LONGEST_ROW}, buffer_size = {4 * _LONGEST_ROW})"""
+        try:
+            self.staged.sql.execute(query, [self._pattern, True])
+        except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+            # The parallel reader can take lines of a note for rows. The serial one cannot, but it
+            # silently drops a last row that is cut inside its quotes, so those are counted first.
+            with self._open(self.path, "rb") as file:
+                if sum(block.count(b'"') for block in iter(lambda: file.read(1 << 24), b"")) % 2:
+                    raise
+            self.staged.sql.execute(query, [self._pattern, False])
+
     def _check(self, table: str, column: str, kind: Kind, value: str) -> None:
-        if kind in ("id", "ndc"):
-            test = f"rounded({column}) AND NOT regexp_full_match({value}, '\\d+')"
-            problem = "a spreadsheet has rounded. Use the file as it was downloaded"
-        elif kind in ("integer", "flag"):
-            test = f"as_text({column}) IS NOT NULL AND {value} IS NULL"
-            problem = "is not a whole number. Correct it"
-        else:
+        if kind not in _FAULTS:
             return
+        test, problem = _FAULTS[kind][0].format(cell=column, value=value), _FAULTS[kind][1]
         for cell in self.staged.column(f"SELECT {column} FROM {table} WHERE {test} LIMIT 1"):
             raise KgtoolError(f"{self.path} has the {column} {cell[:40]!r}, which {problem}.")
 

@@ -31,8 +31,9 @@ _STAGED = {
     "MRCUI": ("cui1 rel cui2", "FROM rows"),
     "MRRANK": ("rank sab tty", "FROM rows"),
 }
-# DuckDB cannot spill lists to disk while it gathers them, so it takes this many rows at a time.
+# DuckDB cannot spill lists to disk while it gathers them, so it takes this many atoms at a time.
 ROWS_PER_SHARE = 1_500_000
+MOST_SOURCES = 256  # the bits that umls_relations.sql has; a release has under 200 sources
 
 
 def read_umls(
@@ -48,12 +49,15 @@ def read_umls(
                 chosen = _choose_sources(staged, sources)
     if staged.column("SELECT 1 FROM mrrel WHERE cui1 IS NULL LIMIT 1"):
         raise KgtoolError(f"MRREL in {path} has rows without CUI1, as .nlm files do. {READY_MADE}")
+    if staged.size("(SELECT DISTINCT sab FROM mrrel)") > MOST_SOURCES:
+        raise KgtoolError(f"MRREL in {path} has more sources than the limit of {MOST_SOURCES}.")
     staged.run("umls_rows", chosen=chosen, every_source=not sources)
-    _in_shares(staged, "umls_concepts", release.rows["MRCONSO"])
+    shares = release.rows["MRCONSO"] // ROWS_PER_SHARE + 1
+    for share in range(shares):
+        staged.run("umls_concepts", share=share, shares=shares)
     if not staged.size("concepts"):
         raise KgtoolError(f"MRCONSO in {path} has no unsuppressed English name. Check the file.")
-    staged.run("umls_relation_rows")
-    _in_shares(staged, "umls_relations", release.rows["MRREL"] // 2)
+    staged.run("umls_relations")
     staged.run("umls_codes")
     staged.run("umls_medicines")
     _describe(staged, release)
@@ -90,12 +94,6 @@ def _choose_sources(staged: Staged, wanted: str | Iterable[str] | None) -> list[
     return select_sources(wanted or "all", english) if english else [""]
 
 
-def _in_shares(staged: Staged, script: str, rows: int) -> None:
-    shares = rows // ROWS_PER_SHARE + 1
-    for share in range(shares):
-        staged.run(script, share=share, shares=shares)
-
-
 def _describe(staged: Staged, release: Release) -> None:
     staged.nodes = {
         "Concept": "concepts",
@@ -111,10 +109,10 @@ def _describe(staged: Staged, release: Release) -> None:
     }
     staged.properties["sources"] = staged.column(
         """SELECT DISTINCT sab FROM atom_rows WHERE reason IS NULL
-        UNION SELECT DISTINCT unnest(sources) FROM relations ORDER BY 1"""
+        UNION SELECT sab FROM bits ORDER BY 1"""
     )
     staged.count("MRCONSO", "atom_rows")
-    staged.count("MRREL", "relation_rows", merged_into="relations")
+    staged.count("MRREL", "relation_rows", merged_into="facts")
     staged.count("MRSTY", "type_rows")
     if release.has("MRDEF"):
         staged.count("MRDEF", "definition_rows")

@@ -10,6 +10,7 @@ from kgtool.errors import KgtoolError
 
 _OPENED = ("java.nio", "java.io", "sun.nio.ch", "java.util.concurrent")
 _FLAGS = (
+    "-XX:+UseParallelGC",  # throughput matters here, and pauses do not
     *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
     "-Dio.netty.tryReflectionSetAccessible=true",
     "-Djdk.nio.maxCachedBufferSize=1024",
@@ -49,7 +50,7 @@ def run_admin(
     listing.write_text("\n".join(["org.neo4j.cli.AdminTool", *arguments]), encoding="utf-8")
     try:
         done = subprocess.run(
-            [*java_command("1g"), "-XX:+UseParallelGC", "@run/arguments"],
+            [*java_command("1g"), "@run/arguments"],
             cwd=home,
             env=environment,
             stdin=stdin or subprocess.DEVNULL,

@@ -86,7 +86,7 @@ def _load(
         log.info("Reading and checking the files")
         parts: list[Staged] = []
         for read in readers:
-            parts.insert(0, opened.enter_context(staging(folder, f"part{len(parts)}")))
+            parts.insert(0, opened.enter_context(staging(folder)))
             read(parts[0])
         with connect(workspace) as db:
             return report(db, parts, store(db, parts, folder, replace=replace, method=method))

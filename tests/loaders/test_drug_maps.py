@@ -1,0 +1,45 @@
+import pytest
+
+from kgtool.errors import KgtoolError
+from kgtool.loaders.drug_maps import read_drug_maps
+
+
+@pytest.fixture
+def read(stage, tmp_path):
+    def run(text):
+        (tmp_path / "map.txt").write_text(text)
+        staged = stage(read_drug_maps, [tmp_path / "map.txt"])
+        return staged.rows("SELECT ndc, rxcui, atc4 FROM mappings")
+
+    return run
+
+
+def test_each_dashed_form_is_padded_in_its_own_place(read):
+    rows = read("NDC;ATC4\n1234-5678-90;c07ab\n12345-678-90;C07AB02\n12345-6789-0;C07AB\n1;\n")
+    assert rows == [(ndc, None, "C07AB") for ndc in ("01234567890", "12345067890", "12345678900")]
+
+
+def test_a_python_2_dictionary_is_read_as_data(read):
+    assert read("{'00338500341': u'1665046', '00064100133': u''}") == [
+        ("00338500341", "1665046", None)
+    ]
+
+
+def test_a_dictionary_is_never_run(read, tmp_path):
+    with pytest.raises(KgtoolError, match="not a whole dictionary"):
+        read(f"{{'1': open({str(tmp_path / 'ran')!r}, 'w')}}")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ndc,name\n1,x\n", "two or more of the columns"),
+        ("ndc,atc4\n1234567890,C07AB\n", "ten digits"),
+        ("rxcui,atc4\n1,Meto\n", "level 4"),
+        ("rxcui,atc4\n", "has no row"),
+    ],
+)
+def test_an_unusable_map_is_refused(read, text, message):
+    with pytest.raises(KgtoolError, match=message):
+        read(text)
