@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Unpack
@@ -14,9 +15,10 @@ from kgtool.database import connect, stored_loads
 from kgtool.database.loads import load_problems
 from kgtool.errors import KgtoolError
 from kgtool.notes.engine import Engine, prepare_engine
+from kgtool.notes.mentions import Found
 from kgtool.notes.settings import Matching, MatchingOptions, digest
 from kgtool.notes.storage import NoteStore
-from kgtool.notes.workers import find_all
+from kgtool.notes.workers import Batch, find_all
 from kgtool.workspace import Home
 
 _BATCH = {"kgtool": 1_000, "quickumls": 20}  # notes, rounded up to whole visits
@@ -88,13 +90,23 @@ def _read_notes(
     notes, size = sum(store.pending.values()), _BATCH[engine.settings.engine]
     workers = workers or min(cpu_count(), 1 + notes // (size * _BATCHES_A_WORKER))
     counts = Counter(notes=0, mentions=0, negated=0, edges=0)
+
+    def write(batch: Batch, found: list[Found]) -> None:
+        counts.update(store.write(batch, found))
+        progress.update(len(found))
+
     with (
         tqdm(desc="Extracting", total=notes, unit=" notes", disable=None) as progress,
         closing(find_all(engine, store.batches(size), workers, scheduler)) as results,
+        ThreadPoolExecutor(1) as writer,  # The server stores one batch while the next is read.
     ):
-        for number, (batch, found) in enumerate(results):
-            if number == 0:  # Only now, so that workers that never start leave the graph usable.
+        writing: Future[None] | None = None
+        for batch, found in results:
+            if writing:
+                writing.result()
+            else:  # Only now, so that workers that never start leave the graph as it was.
                 store.record(state="writing", umls=engine.umls)
-            counts.update(store.write(batch, found))
-            progress.update(len(found))
+            writing = writer.submit(write, batch, found)
+        if writing:
+            writing.result()
     return counts

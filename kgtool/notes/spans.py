@@ -14,7 +14,7 @@ MATCH = np.dtype([("first", "i4"), ("last", "i4"), ("term", "i4"), ("similarity"
 
 _NO_START = tk.PUNCTUATION | tk.REDACTED | lx.FUNCTION_WORD
 _NO_END = _NO_START | lx.STOP
-_SPACE = ord(" ")
+_SPACE, _COMMA, _DOT, _COLON = b" ,.:"
 
 
 @lean_kernel
@@ -31,7 +31,7 @@ def match_spans(
     """Fill ``matches`` with each span's best term, in text order, and return their number."""
     flags, chars, query, count = tokens.flags, tokens.chars, scratch.query, 0
     for first in range(len(flags)):
-        if flags[first] & _NO_START:
+        if flags[first] & _NO_START or _is_glued(chars, tokens.start[first]):
             continue
         size = recent = 0
         for last in range(first, min(first + window, len(flags))):
@@ -62,6 +62,12 @@ def best_matches(tokens: Tokens, matches: NDArray[np.void]) -> NDArray[np.void]:
     length = tokens.end[matches["last"]] - tokens.start[matches["first"]]
     order = np.lexsort((-length, -matches["similarity"]))
     return matches[_without_overlap(matches, order, len(tokens.end))]
+
+
+@lean_kernel
+def _is_glued(chars: NDArray[np.uint16], start: int) -> bool:
+    """spaCy cuts no word off a preceding ".," or ":,", so QuickUMLS starts no span there."""
+    return start > 1 and chars[start - 1] == _COMMA and chars[start - 2] in (_DOT, _COLON)
 
 
 @kernel

@@ -1,11 +1,14 @@
 """Running an engine on batches of notes: in this process, in local ones, or on a Dask cluster."""
 
+import os
+import time
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from threading import Thread
 
 from joblib.externals import loky  # type: ignore[import-untyped]
 
@@ -47,14 +50,25 @@ def _find(engine: Engine, batch: Batch) -> list[Found]:
 
 @contextmanager
 def _processes(workers: int) -> Iterator[tuple[Executor, int]]:
-    # Unlike the standard pool, loky's needs no __main__ guard, and ends when its parent is killed.
-    executor = loky.get_reusable_executor(workers, timeout=30)
+    # Unlike the standard pool, loky's needs no __main__ guard in the user's script.
+    executor = loky.ProcessPoolExecutor(workers, initializer=_end_with, initargs=(os.getpid(),))
     try:
         yield executor, workers
     except BrokenExecutor as error:
         raise KgtoolError("A worker died. Run `kgtool extract` again to carry on.") from error
     finally:
         executor.shutdown()
+
+
+def _end_with(parent: int) -> None:
+    """A worker whose parent was killed would otherwise wait for ever to hand over its results."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from tests.graphs import snapshot, wipe
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
     write_umls(folder / "umls")
-    write_mimic(folder / "mimic", patients=4)
+    write_mimic(folder / "mimic", patients=4, seed=1)
     return folder
 
 
@@ -177,10 +177,10 @@ def test_replaced_files_are_read_again(home, db, tmp_path):
     assert extract(home=home).unchanged == 0
     assert len(annotate("acute adenoadenalgia", home=home).mentions) == 1
     assert sum(path.is_dir() for path in (home.root / "matchers").iterdir()) == 1
-    load_mimic(write_mimic(tmp_path / "other", patients=4, seed=1), replace=True, home=home)
+    load_mimic(write_mimic(tmp_path / "other", patients=4, seed=2), replace=True, home=home)
     extract(home=home)
     assert assert_graph_agrees_with_annotate(db)
-    none = write_mimic(tmp_path / "none", patients=4, seed=1, notes=False)
+    none = write_mimic(tmp_path / "none", patients=4, seed=2, notes=False)
     load_mimic(none, replace=True, home=home)
     extract(home=home)
     assert not assert_graph_agrees_with_annotate(db) and finished_loads(db)["notes"]

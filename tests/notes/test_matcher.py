@@ -33,6 +33,7 @@ def matcher(tmp_path_factory):
         (unicodedata.normalize("NFD", "SJÖGREN'S SYNDROME"), ["Sjögren's syndrome"]),
         ("(fever)/cough,rash.IL-2", ["fever", "cough", "rash", "IL-2"]),
         ("feverish painter", []),
+        ("no rash.,FEVER", ["rash"]),
         ("100 tablets", []),
         ("seen at [**Hospital 12**] and the hospital", ["hospital"]),
         ("[** fever", ["fever"]),
