@@ -39,7 +39,7 @@ def _read_table(staged: Staged, path: Path) -> None:
     table = Table(staged, path, *_COLUMNS)
     if len(set(table.header) & set(_COLUMNS)) < 2:
         raise KgtoolError(f"{path} needs two or more of the columns {', '.join(_COLUMNS)}.")
-    table.read("map_file", {}, ndc="ndc", rxcui="id", atc4="text")
+    table.read("map_file", {}, ndc="ndc", rxcui="digits", atc4="text")
 
 
 def _read_literal(staged: Staged, path: Path) -> None:

@@ -75,7 +75,7 @@ def _read_times(staged: Staged, admissions: Path | None) -> None:
         staged.sql.execute(f"CREATE TABLE admission_file ({columns})")
     elif admissions.is_file():
         Table(staged, admissions, "hadm_id").read(
-            "admission_file", {"hadm_id": "id", "admittime": "time", "dischtime": "time"}
+            "admission_file", {"hadm_id": "digits", "admittime": "time", "dischtime": "time"}
         )
     else:
         raise KgtoolError(f"{admissions} is not a file. Give MIMIC-III's ADMISSIONS table.")

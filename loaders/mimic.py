@@ -9,7 +9,7 @@ from kgtool.loaders.tables import Kind, Table
 from kgtool.loaders.visits import check_codes, describe_visits
 
 _ENDINGS = [kind + packed for kind in (".csv", ".tsv", ".txt") for packed in ("", ".gz")]
-_VISIT: dict[str, Kind] = {"subject_id": "id", "hadm_id": "id"}
+_VISIT: dict[str, Kind] = {"subject_id": "digits", "hadm_id": "digits"}
 _SYSTEMS = {"diagnoses": ["ICD9CM", "ICD10CM"], "procedures": ["ICD9PROC", "ICD10PCS"]}
 _CATEGORIES = {"noteevents": None, "discharge": "Discharge summary", "radiology": "Radiology"}
 
@@ -47,7 +47,7 @@ def _needed(files: list[Path], name: str, path: Path) -> Path:
 def _read_stays(staged: Staged, patients: Table, admissions: Table) -> None:
     patients.read(
         "patient_file",
-        {"subject_id": "id"},
+        {"subject_id": "digits"},
         gender="text",
         dob="time",
         dod="time",
@@ -114,7 +114,7 @@ def _read_notes(staged: Staged, files: list[Path], given: Path | None) -> None:
         key = "row_id" if name == "noteevents" else "note_id"
         Table(staged, file, "subject_id").read(
             name,
-            {**_VISIT, key: "id" if key == "row_id" else "text", "text": "verbatim"},
+            {**_VISIT, key: "digits" if key == "row_id" else "text", "text": "verbatim"},
             chartdate="time",
             charttime="time",
             storetime="time",

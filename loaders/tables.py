@@ -17,10 +17,11 @@ from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Staged
 from kgtool.loaders.times import time_reader
 
-Kind = Literal["id", "integer", "flag", "time", "ndc", "text", "verbatim"]
+Kind = Literal["id", "digits", "integer", "flag", "time", "ndc", "text", "verbatim"]
 
 _READERS = {
     "id": "as_id({})",
+    "digits": "as_id({})",
     "integer": "try_cast(as_id({}) AS INTEGER)",
     "flag": "try_cast(as_id({}) AS BOOLEAN)",
     "ndc": "as_ndc({})",
@@ -29,7 +30,7 @@ _READERS = {
 }
 _UNREAD = "{value} IS NULL AND as_text({cell}) IS NOT NULL"
 _FAULTS = {
-    "id": (r"NOT regexp_full_match({value}, '\d+')", "is not plain digits. Correct it"),
+    "digits": (r"NOT regexp_full_match({value}, '\d+')", "is not plain digits. Correct it"),
     "integer": (_UNREAD, "is not a whole number. Correct it"),
     "flag": (_UNREAD, "is neither 0 nor 1. Correct it"),
     "ndc": ("rounded({cell})", "a spreadsheet has rounded. Use the file as it was downloaded"),

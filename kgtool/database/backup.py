@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from kgtool.database.address import own_address
 from kgtool.database.admin import run_admin
@@ -53,7 +54,7 @@ def restore_database(
     server, source = _private_server(home), Path(path).expanduser().resolve()
     if not source.is_file():
         raise KgtoolError(f"{source} is not a file. Give one that `kgtool db dump` wrote.")
-    with connect(home) as db, db.exclusive(), scratch(server.workspace, "restore") as folder:
+    with connect(home) as db, db.exclusive(), scratch(server.workspace) as folder:
         if not replace and not is_empty(db):
             raise KgtoolError("The database holds data. Give --replace to overwrite it.")
         with source.open("rb") as file:
@@ -69,15 +70,12 @@ def restore_database(
 
 
 @contextmanager
-def scratch(workspace: Workspace, name: str) -> Iterator[Path]:
+def scratch(workspace: Workspace) -> Iterator[Path]:
     """An empty folder for the holder of ``exclusive``. What a killed command left is removed."""
-    folder = workspace.folder("scratch") / name
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(workspace.root / "staging", ignore_errors=True)
+    # The name is new each time, since a killed command's Java may still be writing to its own.
+    with TemporaryDirectory(dir=workspace.folder("staging")) as folder:
+        yield Path(folder)
 
 
 def _private_server(home: Home) -> PrivateServer:

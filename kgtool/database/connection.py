@@ -1,5 +1,6 @@
 """Opening the graph: choosing the server, and checking that the database is kgtool's to use."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -32,6 +33,8 @@ def connect(home: Home = None, *, start: bool = True) -> Iterator[Database]:
         server.start()
         address = private_address(server)
     with closing(Database(workspace, address, server)) as db:
+        if server is None:
+            _check_version(db)
         claim(db)
         yield db
 
@@ -71,6 +74,12 @@ def swap_store(db: Database, data: Path, keep: Path) -> None:
     db.server.start()
     db.open(private_address(db.server))
     claim(db)
+
+
+def _check_version(db: Database) -> None:
+    version = db.run(statement("database/version"))[0]["version"]
+    if [int(part) for part in re.findall(r"\d+", version)] < [5, 26]:
+        raise KgtoolError(f"{db.address.uri} is Neo4j {version}. kgtool needs 5.26 or later.")
 
 
 def _index_names(db: Database) -> set[str]:

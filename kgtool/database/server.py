@@ -23,6 +23,8 @@ from kgtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+_LOGIN = ("dbms", "databases/system", "transactions/system")  # where the data folder keeps it
+
 
 class PrivateServer:
     def __init__(self, workspace: Workspace) -> None:
@@ -77,7 +79,7 @@ class PrivateServer:
     def adopt(self, data: Path, keep: Path) -> None:
         """Take a finished data folder in place of the present one, which moves to ``keep``."""
         with self.stopped():
-            for part in ("dbms", "databases/system", "transactions/system"):  # the login
+            for part in _LOGIN:
                 if (self.data / part).exists() and not (data / part).exists():
                     shutil.copytree(self.data / part, data / part)
             if self.data.exists():
@@ -109,6 +111,8 @@ class PrivateServer:
 
     def _set_password(self) -> None:
         if not self.password_file.exists():
+            for part in _LOGIN:  # whoever owns the files can replace a password that was lost
+                shutil.rmtree(self.data / part, ignore_errors=True)
             _write_whole(self.password_file, secrets.token_hex(16))
         if not (self.data / "dbms" / "auth.ini").exists():
             run_admin(self.home, "dbms", "set-initial-password", self.password_file.read_text())

@@ -124,4 +124,6 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
 
 
 def _rows(runner: neo4j.Session | neo4j.ManagedTransaction, text: str, params: Any) -> Rows:
-    return [native(dict(record.items())) for record in runner.run(text, params)]
+    result = runner.run(text, params)
+    keys = result.keys()
+    return [dict(zip(keys, map(native, record), strict=True)) for record in result]

@@ -82,7 +82,7 @@ def _load(
     require_choice("method", method, METHODS)
     workspace = Workspace.at(home)
     database_status(workspace)  # a wrong password shows now, not after minutes of reading
-    with exclusive(workspace), scratch(workspace, "load") as folder, ExitStack() as opened:
+    with exclusive(workspace), scratch(workspace) as folder, ExitStack() as opened:
         log.info("Reading and checking the files")
         parts: list[Staged] = []
         for read in readers:

@@ -32,12 +32,13 @@ def test_browser_is_served_with_its_style_and_no_way_out(home):
         assert "default-src 'self'" in response.headers["Content-Security-Policy"]
 
 
-def test_data_outlives_a_kill_and_a_taken_port(kgtool, home):
+def test_data_outlives_a_kill_a_taken_port_and_a_lost_password(kgtool, home):
     query("CREATE (:Mine)", home=home)
     server = PrivateServer(home)
     process, port = server.process(), server.state()["bolt"]
     process.kill()
     process.wait()
+    server.password_file.unlink()
     assert not json.loads(kgtool("db", "status", "--json").stdout)["running"]
     with socket.create_server(("127.0.0.1", port)):
         assert query("MATCH (m:Mine) RETURN count(m) AS n", home=home) == [{"n": 1}]

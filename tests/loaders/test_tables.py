@@ -14,7 +14,7 @@ EXPECTED = [("100000", datetime(2101, 1, 25, 15, 4), "Senna"), ("7", datetime(21
 @pytest.fixture
 def read(stage, tmp_path):
     def reader(staged, path):
-        Table(staged, path, "id").read("t", {"id": "id", "seen": "time"}, drug="text")
+        Table(staged, path, "id").read("t", {"id": "digits", "seen": "time"}, drug="text")
 
     def run(content, name="table[1].csv"):
         path = tmp_path / name
