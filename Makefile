@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench-env
 
 demo: .venv/installed
 	$(BIN)/kgtool demo
@@ -17,7 +17,11 @@ lint: .venv/installed-dev
 	rm -rf build
 	$(INSTALL) --no-deps --reinstall --target build/lint .
 	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p kgtool
-	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/lint && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
+
+# Adds the peers that the benchmarks compare with.
+bench-env: .venv/installed-dev
+	bash benchmarks/environment.sh
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

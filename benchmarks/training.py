@@ -51,7 +51,9 @@ def fast(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) -> 
     for precision in dict.fromkeys(["fp32", hardware.precision("auto")]):
         stage = pretraining_stage(cohort, settings, hardware)
         trainer = Trainer(stage, settings.pretraining, hardware, precision)
-        batches = np.random.default_rng(0).choice(len(stage.groups), (steps + 2, trainer.batch_size))
+        batches = np.random.default_rng(0).choice(
+            len(stage.groups), (steps + 2, trainer.batch_size)
+        )
         batches = [[stage.groups[i] for i in batch] for batch in batches]
         times = [seconds(lambda b=b, t=trainer: t.step(b), hardware) for b in batches]
         results[f"step_{precision}"] = statistics.median(times[2:])
@@ -61,7 +63,9 @@ def fast(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) -> 
         model = build_model(cohort, problem.target, settings)
         objective = Supervised(model, problem.task.output).to(hardware.device)
         model.prepare()
-        Trainer(problem.stage(objective, hardware), settings.fine_tuning, hardware, "fp32").epoch(0, 1)
+        Trainer(problem.stage(objective, hardware), settings.fine_tuning, hardware, "fp32").epoch(
+            0, 1
+        )
 
     return results | {"epoch": seconds(epoch, hardware)}
 
@@ -72,13 +76,22 @@ def plain(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) ->
 
     graph, vocabulary, device = cohort.export.graph, cohort.vocabulary, hardware.device
     (edges,) = graph.edges.values()
-    backbone = PlainBackbone(torch.from_numpy(graph.x), torch.tensor(edges.edge_index), settings.backbone)
+    backbone = PlainBackbone(
+        torch.from_numpy(graph.x), torch.tensor(edges.edge_index), settings.backbone
+    )
 
     def sequences(visits: Visits) -> list[list[torch.Tensor]]:
-        parts = zip((visits.diagnoses, visits.drugs, visits.notes), (vocabulary.node, vocabulary.node, None), PADDED_TO, strict=True)
+        parts = zip(
+            (visits.diagnoses, visits.drugs, visits.notes),
+            (vocabulary.node, vocabulary.node, None),
+            PADDED_TO,
+            strict=True,
+        )
         return [[tensor.to(device) for tensor in padded(*part)] for part in parts]
 
-    def timed(model: torch.nn.Module, loss: Callable[[int], torch.Tensor], micro_batches: int) -> float:
+    def timed(
+        model: torch.nn.Module, loss: Callable[[int], torch.Tensor], micro_batches: int
+    ) -> float:
         optimizer = torch.optim.Adam(model.to(device).parameters())
 
         def step(number: int, micro_batches: int) -> None:
@@ -90,31 +103,51 @@ def plain(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) ->
         step(0, 1)  # warm up
         return min(seconds(lambda n=n: step(n, micro_batches), hardware) for n in range(steps))
 
-    pretraining = PlainPretraining(backbone, vocabulary.diagnoses, vocabulary.drugs, settings.pretraining)
+    pretraining = PlainPretraining(
+        backbone, vocabulary.diagnoses, vocabulary.drugs, settings.pretraining
+    )
 
     def pretraining_loss(number: int) -> torch.Tensor:
-        visits = cohort.visits(cohort.views(np.arange(VISITS_PER_MICRO_BATCH) + VISITS_PER_MICRO_BATCH * number))
+        visits = cohort.visits(
+            cohort.views(np.arange(VISITS_PER_MICRO_BATCH) + VISITS_PER_MICRO_BATCH * number)
+        )
         hot = (visits.diagnoses + visits.drugs).multi_hot(vocabulary.known).to(device).chunk(2)
-        return pretraining(sequences(visits), [hot[0][:, : vocabulary.diagnoses], hot[1][:, vocabulary.diagnoses :]])
+        return pretraining(
+            sequences(visits),
+            [hot[0][:, : vocabulary.diagnoses], hot[1][:, vocabulary.diagnoses :]],
+        )
 
-    step = timed(pretraining, pretraining_loss, settings.pretraining.batch_size // VISITS_PER_MICRO_BATCH)
+    step = timed(
+        pretraining, pretraining_loss, settings.pretraining.batch_size // VISITS_PER_MICRO_BATCH
+    )
 
     samples = Problem(TASK, cohort, settings).samples["train"]
     patients = samples.by_patient()
-    model = PlainSequenceModel(backbone, settings.head.queries, settings.head.hidden, vocabulary.diagnoses)
+    model = PlainSequenceModel(
+        backbone, settings.head.queries, settings.head.hidden, vocabulary.diagnoses
+    )
 
     def fine_tuning_loss(number: int) -> torch.Tensor:
         own = patients[number * PATIENTS_PER_MICRO_BATCH :][:PATIENTS_PER_MICRO_BATCH]
         rows = np.concatenate(own)
         history = cohort.visits(cohort.views(samples.visit[rows] - 1))
-        logits = model(sequences(history), torch.arange(len(rows)).split([len(each) for each in own]))
+        logits = model(
+            sequences(history), torch.arange(len(rows)).split([len(each) for each in own])
+        )
         return F.binary_cross_entropy_with_logits(logits, samples.truth(rows).to(device))
 
     batch = settings.fine_tuning.batch_size
-    return {"step": step, "epoch": timed(model, fine_tuning_loss, batch // PATIENTS_PER_MICRO_BATCH) * len(patients) / batch}
+    return {
+        "step": step,
+        "epoch": timed(model, fine_tuning_loss, batch // PATIENTS_PER_MICRO_BATCH)
+        * len(patients)
+        / batch,
+    }
 
 
-def measure(side: Callable[..., dict[str, float]], folder: Path, depth: int, steps: int, device: str | None) -> dict[str, float]:
+def measure(
+    side: Callable[..., dict[str, float]], folder: Path, depth: int, steps: int, device: str | None
+) -> dict[str, float]:
     settings = resolve("mmugl-paper", TASK, {"backbone": {"depth": depth}})
     with use_hardware(device) as hardware:
         results = side(Cohort(open_export(folder)), settings, hardware, steps)
@@ -130,8 +163,12 @@ def apart(function: Callable[..., object], *arguments: object) -> object:
 
 @click.command(context_settings={"show_default": True}, help=__doc__)
 @click.option("--depth", default=2, help="GNN layers.")
-@click.option("--patients", default=1024, type=click.IntRange(128), help="Patients in the fine-tuning epoch.")
-@click.option("--plain-steps", default=1, type=click.IntRange(1, 4), help="Timed steps of the plain side.")
+@click.option(
+    "--patients", default=1024, type=click.IntRange(128), help="Patients in the fine-tuning epoch."
+)
+@click.option(
+    "--plain-steps", default=1, type=click.IntRange(1, 4), help="Timed steps of the plain side."
+)
 @click.option("--scale", default=1.0, help="The graph's size, as a share of the paper's.")
 @click.option("--device", help="cpu or cuda.  [default: cuda if there is one]")
 def main(depth: int, patients: int, plain_steps: int, scale: float, device: str | None) -> None:
@@ -148,7 +185,9 @@ def main(depth: int, patients: int, plain_steps: int, scale: float, device: str 
         "memory_ratio": ours["peak_gb"] / theirs["peak_gb"],
         "seconds_per_50000_visits": (bf16 or ours["step_fp32"]) * 50_000 / 64,
     }
-    print(json.dumps(ratios | {"kgtool": ours, "plain": theirs, "threads": torch.get_num_threads()}))
+    print(
+        json.dumps(ratios | {"kgtool": ours, "plain": theirs, "threads": torch.get_num_threads()})
+    )
 
 
 if __name__ == "__main__":

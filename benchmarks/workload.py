@@ -37,10 +37,14 @@ def write_workload(folder: Path, patients: int, scale: float = 1.0, seed: int = 
         sizes, tokens = _bags(rng, len(patient), len(keys), PER_VISIT[name], LONGEST[name])
         columns[name] = as_lists(sizes, pa.array(keys.tolist()).take(tokens))
         if name != "diagnoses":
-            columns[f"{name[:-1]}_times"] = as_lists(sizes, pa.nulls(len(tokens), pa.timestamp("s")))
+            columns[f"{name[:-1]}_times"] = as_lists(
+                sizes, pa.nulls(len(tokens), pa.timestamp("s"))
+            )
     columns["negated"] = as_lists(sizes, rng.random(len(tokens)) < 0.2)
     about = {"dataset": "random", "graph": "umls", "protocol": "strict", "order": "time"}
-    return write_export(folder, graph, pa.table(columns), about | {"orders": {"coded": 0, "mapped": 0}})
+    return write_export(
+        folder, graph, pa.table(columns), about | {"orders": {"coded": 0, "mapped": 0}}
+    )
 
 
 def _graph(rng: np.random.Generator, scale: float) -> Graph:
@@ -48,7 +52,9 @@ def _graph(rng: np.random.Generator, scale: float) -> Graph:
     nodes, edges, diagnoses = (round(size * scale) for size in (NODES, EDGES, DIAGNOSES))
     weight = rng.permutation(np.arange(8, nodes + 8) ** -0.66)
     ends = rng.choice(nodes, (2 * edges, 2), p=weight / weight.sum())
-    ends = pd.DataFrame(np.sort(ends[ends[:, 0] != ends[:, 1]])).drop_duplicates().to_numpy()[:edges]
+    ends = (
+        pd.DataFrame(np.sort(ends[ends[:, 0] != ends[:, 1]])).drop_duplicates().to_numpy()[:edges]
+    )
     keys = [f"ICD9CM:{i:05}" for i in range(diagnoses)] + [f"ATC:{i:03}" for i in range(DRUGS)]
     codes = {
         "key": keys,
@@ -65,7 +71,9 @@ def _graph(rng: np.random.Generator, scale: float) -> Graph:
     )
 
 
-def _bags(rng: np.random.Generator, visits: int, pool: int, mean: int, most: int) -> tuple[Array, Array]:
+def _bags(
+    rng: np.random.Generator, visits: int, pool: int, mean: int, most: int
+) -> tuple[Array, Array]:
     """Distinct tokens per visit, with frequencies by Zipf's law."""
     wanted = np.clip(rng.gamma(4, mean / 4, visits).round(), 1, min(most, pool // 2)).astype(int)
     cumulative = np.cumsum(1 / np.arange(10, pool + 10))

@@ -31,9 +31,10 @@ class Published:
     link: str
 
     def __str__(self) -> str:
-        missed = f" {self.visits_not_in_graph:,} more are of visits that the graph lacks."
+        lacking = self.visits_not_in_graph
+        missed = f" {lacking:,} more are of visits that the graph lacks." if lacking else ""
         return (
-            f"Published {self.predictions:,} predictions.{missed * bool(self.visits_not_in_graph)}\n"
+            f"Published {self.predictions:,} predictions.{missed}\n"
             f"See a patient in Neo4j Browser (`kgtool browse` tells the login):\n{self.link}"
         )
 

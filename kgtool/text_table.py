@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 def text_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], labels: int | None = None
 ) -> str:
-    """Align the cells under their header. Numbers, and all past ``labels`` columns, go flush right."""
+    """Cells under their header. Numbers, and all past ``labels`` columns, go flush right."""
     values = list(rows)
     lines = [list(header), *([_cell(value) for value in row] for row in values)]
     columns = range(len(header))

@@ -1,6 +1,7 @@
 """The concept embedding of MMUGL (Burger et al., 2023, equations 1 and 10 to 13)."""
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,6 +9,14 @@ from torch import Tensor, nn
 
 from kgtool.models.dense import Dense
 from kgtool.models.neighbours import Field, Hop, Relation, aggregate, receptive_field
+
+
+class Lookup(NamedTuple):
+    """The vectors of ``nodes`` and then the mask's, with the row of each token asked for."""
+
+    table: Tensor
+    nodes: Tensor
+    rows: list[Tensor]
 
 
 class NameInputs(nn.Module):
@@ -109,40 +118,40 @@ class ConceptEmbedding(nn.Module):
         if not field.hops:
             return inputs.float()
         shared = SageLayer.gather(inputs, field.hops[0])
-        outputs = []
-        for first, *deeper in self.stacks:  # type: ignore[misc]
+        outputs: list[Tensor] = []
+        for stack in self.stacks:
+            first, *deeper = stack.children()
             h = first(shared, field.hops[0])
             for layer, hop in zip(deeper, field.hops[1:], strict=True):
-                h = layer(layer.gather(h.relu_(), hop), hop)
+                h = layer(SageLayer.gather(h.relu_(), hop), hop)
             outputs.append(h)
         return reduce(_maximum, outputs).float()
 
     def field(self, nodes: np.ndarray) -> Field:
         return receptive_field(self.relations, nodes, self.depth).to(self.cls.device)
 
-    def lookup(self, tokens: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """A table that covers the tokens, with the mask's vector last, and their rows in it.
+    def lookup(self, tokens: list[Tensor]) -> Lookup:
+        """Embed the nodes that the tokens name.
 
-        A CPU embeds only the tokens' receptive field. A GPU embeds the whole graph, which it does
-        sooner than it could tell the host which nodes it needs.
+        A CPU embeds only their receptive field. A GPU embeds the whole graph, which it does sooner
+        than it could tell the host which nodes it needs.
         """
+        frozen = self.frozen
         if not self.cls.is_cpu:
-            if self.frozen is None:
-                self._whole = self._whole or self.field(np.arange(self.mask_token))
-            vectors = self(self._whole) if self.frozen is None else self.frozen
-            return torch.cat([vectors, self.mask]), tokens
+            self._whole = self._whole or self.field(np.arange(self.mask_token))
+            vectors = self(self._whole) if frozen is None else frozen
+            return Lookup(torch.cat([vectors, self.mask]), self._whole.nodes, tokens)
         used = torch.zeros(self.mask_token + 1, dtype=torch.bool)
         nodes = used.index_fill_(0, torch.cat(tokens), True)[:-1].nonzero()[:, 0]
         row = torch.full_like(used, len(nodes), dtype=torch.long)
         row[nodes] = torch.arange(len(nodes))
-        frozen = self.frozen
         vectors = (
             self(self.field(nodes.numpy())) if frozen is None else frozen.index_select(0, nodes)
         )
-        return torch.cat([vectors, self.mask]), [row[part] for part in tokens]
+        return Lookup(torch.cat([vectors, self.mask]), nodes, [row[part] for part in tokens])
 
     def table(self) -> Tensor:
-        """Every node's vector. Known nodes go apart, so that no other affects even their rounding."""
+        """Every node's vector. Known nodes go apart, so that no other affects their rounding."""
         parts = np.split(np.arange(self.mask_token), [self.known])
         return torch.cat([self(self.field(nodes)) for nodes in parts if len(nodes)])
 

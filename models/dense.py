@@ -13,7 +13,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+_HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+)
 _WORTH_A_KERNEL = 4_000_000  # multiplications
 _ROWS_IN_CACHE = 2048
 _WORTH_PADDING = 8192  # rows; with more, the copy costs more than a new kernel
@@ -31,13 +33,17 @@ class _Linear(torch.autograd.Function):
         return _product(x, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
+    def backward(
+        ctx: Any, *gradients: Tensor
+    ) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
         (x, weight), (gradient,) = ctx.saved_tensors, gradients
         of_x = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None
         if not ctx.needs_input_grad[1]:
             return of_x, None, None
         of_weight = torch.zeros_like(weight)
-        for rows, inputs in zip(gradient.split(_ROWS_IN_CACHE), x.split(_ROWS_IN_CACHE), strict=True):
+        for rows, inputs in zip(
+            gradient.split(_ROWS_IN_CACHE), x.split(_ROWS_IN_CACHE), strict=True
+        ):
             of_weight += _product(rows.T, inputs.T)
         return of_x, of_weight, gradient.sum(0)
 

@@ -65,12 +65,17 @@ class VisitEncoder(nn.Module):
         slots = torch.cat(
             [torch.arange(count, device=device) * steps, bags.owner * steps + position]
         )
-        padded = x.new_zeros(count * steps, 3 * self.width).index_copy_(0, slots, self.qkv(x).float())
+        padded = x.new_zeros(count * steps, 3 * self.width).index_copy_(
+            0, slots, self.qkv(x).float()
+        )
         query, key, value = padded.view(count, steps, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
         padding = torch.arange(steps, device=device) > bags.sizes[:, None]
         with _in_float32(table):
             scores = query @ key.mT * query.size(-1) ** -0.5
-            attended = self.drop(scores.masked_fill(padding[:, None, None], -torch.inf).softmax(-1)) @ value
+            attended = (
+                self.drop(scores.masked_fill(padding[:, None, None], -torch.inf).softmax(-1))
+                @ value
+            )
         attended = attended.transpose(1, 2).reshape(count * steps, self.width)
         states = self._finish(x, attended.index_select(0, slots))
         sums = states.new_zeros(count, self.width).index_add(0, bags.owner, states[count:])

@@ -13,6 +13,9 @@ from kgtool.models.batch import Batch, Target
 from kgtool.models.dense import Dense, Dropout, mlp
 from kgtool.models.history import HistoryPath
 
+# Under Adam, a path with small inputs learns slowly, which keeps these from overfitting first.
+HISTORY_GAIN, LABEL_GAIN = 0.3, 0.2
+
 
 class AverageHead(nn.Module):
     """An MLP on the current visit and the mean of the earlier ones (Shang et al., 2019)."""
@@ -96,10 +99,10 @@ class GatedHead(nn.Module):
     ) -> Tensor:
         past = [batch.history_mean(x), *([batch.history_last(x)] if self.ordered else [])]
         count = batch.length[:, None].float()
-        inputs = self.drop_inputs(torch.cat([current, *past], 1))
+        inputs = self.drop_inputs(torch.cat([current, torch.cat(past, 1) * HISTORY_GAIN], 1))
         z = F.gelu(self.hidden(torch.cat([inputs, count.log1p(), count.clamp(max=1)], 1)))
         z = self.drop(z)
         logits: Tensor = self.out(torch.cat([z, current.to(z.dtype)], 1)).float()
         if self.to_label is not None and labels is not None:
-            logits = logits + F.linear(self.to_label(z), labels) * 0.2
+            logits = logits + F.linear(self.to_label(z), labels) * LABEL_GAIN
         return logits if self.history is None else logits + self.history(batch, z)

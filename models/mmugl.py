@@ -7,7 +7,7 @@ from kgtool.models.backbone import Backbone
 from kgtool.models.batch import MODALITIES, Bags, Batch, Target, Visits
 from kgtool.models.heads import GatedHead
 from kgtool.models.model import Model
-from kgtool.models.pooling import SetPooling
+from kgtool.models.pooling import EMBEDDING_GAIN, SetPooling
 
 
 class Mmugl(Model):
@@ -49,23 +49,26 @@ class Mmugl(Model):
 
     def encode(self, visits: Visits) -> tuple[dict[str, Tensor], Tensor | None]:
         """``[visits, width]`` for each modality, and the pooling's vector of each code."""
-        backbone, bags = self.backbone, visits.diagnoses + visits.drugs
+        backbone, pooling, known = self.backbone, self.pooling, self.backbone.vocabulary.known
         # Training meets no other codes, and even unused rows would change its rounding.
-        nodes = backbone.node_of_code[: backbone.vocabulary.known if self.training else None]
-        table, rows = backbone.concepts.lookup(
-            [nodes, *([visits.notes.index] if visits.notes else [])]
+        tokens = [backbone.node_of_code[: known if self.training else None]]
+        table, nodes, rows = backbone.concepts.lookup(
+            tokens + ([visits.notes.index] if visits.notes else [])
         )
-        codes = table.index_select(0, rows[0])
-        states, vectors = self._code_states(codes, table[-1:], bags), None
-        if self.pooling:
-            vectors = self.pooling.code_vectors(codes)
-            states = torch.cat([states, self.pooling(vectors, bags)], 1)
-        parts = list(states.chunk(2))
-        if visits.notes:
-            notes = visits.notes.over(rows[1])
-            pools = [self.pooling(self.pooling.vectors(table), notes)] if self.pooling else []
-            parts.append(torch.cat([self._scaled(backbone.encode_notes(table, notes)), *pools], 1))
-        return dict(zip(MODALITIES, parts, strict=False)), vectors
+        codes, bags = table.index_select(0, rows[0]), visits.diagnoses + visits.drugs
+        notes = visits.notes.over(rows[1]) if visits.notes else None
+        states = self._code_states(codes, table[-1:], bags)
+        if notes:
+            states = torch.cat([states, backbone.encode_notes(table, notes)])
+        code_vectors = None
+        if pooling:
+            vectors = pooling.vectors(table[:-1], nodes, codes[:known].detach())
+            code_vectors = pooling.with_residuals(vectors.index_select(0, rows[0]))
+            pools = torch.cat(
+                [pooling(code_vectors, bags), *([pooling(vectors, notes)] if notes else [])]
+            )
+            states = torch.cat([states * EMBEDDING_GAIN, pools], 1)
+        return dict(zip(MODALITIES, states.split(len(visits)), strict=False)), code_vectors
 
     def _code_states(self, codes: Tensor, mask: Tensor, bags: Bags) -> Tensor:
         """An empty bag is read as one masked token."""
@@ -73,11 +76,7 @@ class Mmugl(Model):
         lone_mask = Bags(ptr[:1] + len(codes), ptr, ptr[:1], 1)
         table = self.backbone.signed(torch.cat([codes, mask]))
         states = self.backbone.encoder(table, self.backbone.cls, bags + lone_mask)
-        return self._scaled(torch.where(bags.sizes[:, None] > 0, states[:-1], states[-1]))
-
-    def _scaled(self, states: Tensor) -> Tensor:
-        """Beside pools, normalised states are brought to their size."""
-        return states.float() * CLS_SCALE if self.pooling else states.float()
+        return torch.where(bags.sizes[:, None] > 0, states[:-1], states[-1])
 
     def _label_vectors(self, codes: Tensor | None) -> Tensor | None:
         """The mean vector of the known codes that each label stands for."""
@@ -88,8 +87,3 @@ class Mmugl(Model):
         total = codes.new_zeros(labels + 1, codes.size(1)).index_add(0, label, codes[:known])
         count = codes.new_zeros(labels + 1).index_add(0, label, codes.new_ones(known))
         return (total / count.clamp(min=1)[:, None])[:labels]
-
-
-import os
-
-CLS_SCALE = float(os.environ.get("CLS", 0.25))

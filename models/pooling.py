@@ -12,28 +12,41 @@ from kgtool.models.batch import Bags
 from kgtool.models.dense import Dense
 from kgtool.models.neighbours import aggregate
 
+# The deviation of each input. Pretrained embeddings have seen the training labels, so they overfit
+# sooner than names do, and enter more weakly.
+EMBEDDING_GAIN, NAME_GAIN = 0.1, 0.4
+
 
 class SetPooling(nn.Module):
-    """Maps concept vectors to its own ``width``, and pools bags of them to twice that.
+    """Gives each concept a vector of its own ``width``, and pools bags of them to twice that.
 
-    ``residuals`` is the number of codes that have a free vector on top, for what the graph does not
-    say. In training, a token is left out with probability ``dropout``.
+    The vector is a linear map of the concept's embedding and of its ``names`` row, if there are
+    any: pretraining keeps only the part of a name that pretraining needs. The first ``residuals``
+    codes have a free vector on top. In training, a token is left out with probability ``dropout``.
     """
 
-    def __init__(self, inputs: int, width: int, residuals: int, dropout: float) -> None:
+    names: Tensor | None
+
+    def __init__(
+        self, inputs: int, width: int, names: Tensor | None, residuals: int, dropout: float
+    ) -> None:
         super().__init__()
-        self.width, self.dropout = width, dropout
-        self.adapter = Dense(inputs, width)
+        self.dropout = dropout
+        self.register_buffer("names", names, persistent=False)
+        self.adapter = Dense(inputs + (0 if names is None else names.size(1)), width)
         self.residual = nn.Parameter(torch.zeros(residuals, width))
 
-    def vectors(self, concepts: Tensor) -> Tensor:
-        vectors: Tensor = self.adapter(F.layer_norm(concepts, concepts.shape[1:]) / 2).float()
+    def vectors(self, embedded: Tensor, nodes: Tensor, reference: Tensor) -> Tensor:
+        """``[nodes, width]``. Embeddings are standardised by those in ``reference``."""
+        centre = reference.mean(0)
+        x = (embedded - centre) * (EMBEDDING_GAIN / ((reference - centre).std(correction=0) + 1e-6))
+        if self.names is not None:
+            x = torch.cat([x, self.names.index_select(0, nodes) * NAME_GAIN], 1)
+        vectors: Tensor = self.adapter(x).float()
         return vectors
 
-    def code_vectors(self, codes: Tensor) -> Tensor:
-        return self.vectors(codes) + F.pad(
-            self.residual, (0, 0, 0, len(codes) - len(self.residual))
-        )
+    def with_residuals(self, codes: Tensor) -> Tensor:
+        return codes + F.pad(self.residual, (0, 0, 0, len(codes) - len(self.residual)))
 
     def forward(self, vectors: Tensor, bags: Bags) -> Tensor:
         """``[bags, 2 * width]``. A negated token counts against the sum, and not in the maximum."""

@@ -12,7 +12,7 @@ KINDS = ("diagnoses", "drugs")
 
 
 class Reconstruction(nn.Module):
-    """L = Σ w_{a,b} BCE(MLP([v_a; v_notes]), codes of b) + λ Σ_a BCE(MLP(Σ states of a), codes of a).
+    """L = Σ w_ab BCE(MLP([v_a; v_notes]), codes of b) + λ Σ BCE(MLP(Σ states of a), codes of a).
 
     ``weights`` maps (source, target) to w. A kind that no term predicts has no sum loss either.
     With ``prior``, each known code's frequency, the decoders start from it.
@@ -73,7 +73,7 @@ class Reconstruction(nn.Module):
         tokens = [self._masked(backbone.node_of_code[codes.index], replace=True)]
         if visits.notes is not None:
             tokens.append(self._masked(visits.notes.index, replace=False))
-        table, rows = backbone.concepts.lookup(tokens)
+        table, _, rows = backbone.concepts.lookup(tokens)
         inputs = backbone.signed(table), backbone.cls, codes.over(rows[0])
         sources = {}
         if self.needs_sums:

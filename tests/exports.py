@@ -37,7 +37,14 @@ TINY = {
 def visit(day, diagnoses, drugs=(), notes=(), *, stay=3, **facts):
     """Times are days. A drug is a class or (class, day); a note is (cui, negated, day)."""
     drugs = [(drug, day) if isinstance(drug, str) else drug for drug in drugs]
-    return {"day": day, "stay": stay, "diagnoses": diagnoses, "drugs": drugs, "notes": notes, **facts}
+    return {
+        "day": day,
+        "stay": stay,
+        "diagnoses": diagnoses,
+        "drugs": drugs,
+        "notes": notes,
+        **facts,
+    }
 
 
 def make_export(folder, patients, graph="umls", protocol="strict", **about):
@@ -70,7 +77,9 @@ def random_patients(seed, count=30):
     """Patients with no signal, whose notes can be written after the next admission."""
     rng = np.random.default_rng(seed)
     splits = ["train", "train", "train", "validation", "test"]
-    return {f"p{i:03}": (splits[i % 5], random_visits(rng, rng.integers(2, 5))) for i in range(count)}
+    return {
+        f"p{i:03}": (splits[i % 5], random_visits(rng, rng.integers(2, 5))) for i in range(count)
+    }
 
 
 def random_visits(rng, count, day=0.0):
@@ -83,7 +92,10 @@ def random_visits(rng, count, day=0.0):
             (f"N{concept}", bool(rng.random() < 0.3), day + float(rng.exponential(8)))
             for concept in rng.choice(12, rng.integers(0, 6), replace=False)
         ]
-        orders = [(drug, day + float(rng.exponential(3))) for drug in rng.choice(drugs, rng.integers(0, 4), replace=False)]
+        orders = [
+            (drug, day + float(rng.exponential(3)))
+            for drug in rng.choice(drugs, rng.integers(0, 4), replace=False)
+        ]
         codes = rng.choice(diagnoses, rng.integers(1, 5), replace=False).tolist()
         visits.append(visit(day, codes, orders, notes, stay=float(rng.uniform(0.5, 9))))
         day += visits[-1]["stay"]
@@ -119,7 +131,12 @@ def _tree(codes):
         parents |= {child: [parent] for child, parent in pairwise(path)} | {path[-1]: []}
     keys = sorted(parents)
     cuis = [None if key.endswith("3") else f"C:{key}" for key in keys]
-    columns = {"name": keys, "parents": [parents[k] for k in keys], "cui": cuis, "concept_name": cuis}
+    columns = {
+        "name": keys,
+        "parents": [parents[k] for k in keys],
+        "cui": cuis,
+        "concept_name": cuis,
+    }
     return pd.DataFrame(columns, index=pd.Index(keys, name="key"))
 
 

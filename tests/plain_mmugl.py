@@ -13,7 +13,11 @@ PAD, CLS, MASK, SPECIALS = 0, 1, 2, 3
 
 
 def mlp(*widths):
-    layers = [layer for i in range(len(widths) - 1) for layer in (nn.Linear(*widths[i : i + 2]), nn.ReLU())]
+    layers = [
+        layer
+        for i in range(len(widths) - 1)
+        for layer in (nn.Linear(*widths[i : i + 2]), nn.ReLU())
+    ]
     return nn.Sequential(*layers[:-1])
 
 
@@ -43,7 +47,13 @@ class PlainBackbone(nn.Module):
         )
         self.special = nn.Parameter(nn.init.xavier_uniform_(torch.empty(SPECIALS, width)))
         layer = nn.TransformerEncoderLayer(
-            settings.width, settings.heads, settings.feed_forward, settings.dropout, "gelu", 1e-8, True
+            settings.width,
+            settings.heads,
+            settings.feed_forward,
+            settings.dropout,
+            "gelu",
+            1e-8,
+            True,
         )
         norm = nn.LayerNorm(settings.width, 1e-8)
         self.encoder = nn.TransformerEncoder(layer, 1, norm, enable_nested_tensor=False)
@@ -89,13 +99,19 @@ class PlainPretraining(nn.Module):
                 loss += F.binary_cross_entropy_with_logits(logits, truths[target])
             real = sequences[source][0] >= SPECIALS
             logits = self.decoders[4 + source]((states[source] * real[..., None]).sum(1))
-            loss += self.settings.sum_loss * F.binary_cross_entropy_with_logits(logits, truths[source])
+            loss += self.settings.sum_loss * F.binary_cross_entropy_with_logits(
+                logits, truths[source]
+            )
         return loss
 
     def _masked(self, tokens, size, replace):
-        picked = (torch.rand_like(tokens, dtype=torch.float) < self.settings.masking) & (tokens >= SPECIALS)
+        picked = (torch.rand_like(tokens, dtype=torch.float) < self.settings.masking) & (
+            tokens >= SPECIALS
+        )
         fate = torch.rand_like(tokens, dtype=torch.float) * replace
-        tokens = torch.where(picked & (fate > 0.9), torch.randint_like(tokens, SPECIALS, size), tokens)
+        tokens = torch.where(
+            picked & (fate > 0.9), torch.randint_like(tokens, SPECIALS, size), tokens
+        )
         return tokens.masked_fill(picked & (fate < 0.8), MASK)
 
 

@@ -75,7 +75,7 @@ def gbert(**options: Any) -> object:
 @shows()
 def status(home: Home) -> object:
     """Say what is loaded, and what to do next."""
-    from kgtool.status import status
+    from kgtool.overview import status
 
     return status(home)
 

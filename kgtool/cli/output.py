@@ -5,11 +5,9 @@ import functools
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-
-Result = TypeVar("Result")
 
 home_option = click.option(
     "--home",
@@ -20,14 +18,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 
 def shows(
-    render: Callable[[Result], str] = str,
-) -> Callable[[Callable[..., Result]], Callable[..., None]]:
+    render: Callable[[Any], str] = str,
+) -> Callable[[Callable[..., Any]], Callable[..., None]]:
     """Give a command the shared options, and print what it returns as JSON or with ``render``.
 
     The command receives ``home``. Both options are also accepted before the command's name.
     """
 
-    def decorate(function: Callable[..., Result]) -> Callable[..., None]:
+    def decorate(function: Callable[..., Any]) -> Callable[..., None]:
         @functools.wraps(function)
         def run(*, home: Path | None, as_json: bool, **options: Any) -> None:
             shared = click.get_current_context().find_root().params

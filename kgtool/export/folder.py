@@ -104,14 +104,17 @@ class Export:
             ["split", "patients", "visits", "share of nodes used", "share of its nodes unseen"],
             [[name, *counts.values()] for name, counts in about["splits"].items()],
         )
-        return (
-            f"{about['dataset']}, graph {about['graph']}, protocol {about['protocol']}: "
-            f"{graph['nodes']:,} nodes, {graph['edges']:,} edges, mean degree "
-            f"{graph['mean_degree']:.2f}, {graph['isolated_share']:.1%} isolated\n"
-            f"{graph['codes']:,} codes, {graph['codes_with_concept_share']:.1%} of them with a UMLS "
-            f"concept; {graph['mentions']:,} note concepts in visits\n\n{splits}\n\n"
-            f"Export: {self.path}\nNext: kgtool train"
-        )
+        left_out = about.get("patients_left_out")
+        lines = [
+            f"{about['dataset']}, graph {about['graph']}, protocol {about['protocol']}",
+            f"{graph['nodes']:,} nodes, {graph['edges']:,} edges, "
+            f"mean degree {graph['mean_degree']:.2f}, {graph['isolated_share']:.1%} isolated",
+            f"{graph['codes']:,} codes, {graph['codes_with_concept_share']:.1%} of them in UMLS; "
+            f"{graph['mentions']:,} note concepts in visits",
+            *([f"{left_out:,} patients are left out: the split omits them."] if left_out else []),
+            f"\n{splits}\n\nExport: {self.path}\nNext: kgtool train",
+        ]
+        return "\n".join(lines)
 
 
 def open_export(path: str | os.PathLike[str] | None = None, *, home: Home = None) -> Export:

@@ -22,9 +22,7 @@ def tree_graph(codes: pd.DataFrame, tree: pd.DataFrame) -> Graph:
     edges = {}
     for kind in ("diagnosis", "drug"):
         own = nodes["key"][nodes["known"] & (nodes["kind"] == kind)]
-        pairs = [
-            (key, parent) for key, parents in tree["parents"][own].items() for parent in parents
-        ]
+        pairs = [(key, parent) for key in own for parent in tree["parents"][key]]
         pairs += _nearest_known(codes[codes["kind"] == kind], known)
         edges[kind, "tree", kind] = _edges(nodes, pairs)
     return Graph(nodes, codes.assign(node=_rows(nodes, codes["key"])), edges)
@@ -73,7 +71,7 @@ def _nearest_known(codes: pd.DataFrame, known: set[str]) -> list[Pair]:
 
 
 def _rows(nodes: pd.DataFrame, keys: Iterable[str]) -> np.ndarray:
-    return pd.Index(nodes["key"]).get_indexer(pd.Index(list(keys), dtype="str"))
+    return np.asarray(pd.Index(nodes["key"]).get_indexer(pd.Index(list(keys), dtype="str")))
 
 
 def _edges(nodes: pd.DataFrame, pairs: list[Pair]) -> Edges:

@@ -88,6 +88,9 @@ class NameEncoder:
                 "network, or give --encoder another model or a downloaded folder. "
                 "`--graph icd-atc-co` needs no encoder."
             ) from error
-        if commit := getattr(model.config, "_commit_hash", None):
-            (self._cache / "revision").write_text(commit)
+        if not (self.revision or Path(self.encoder).is_dir()):
+            config = transformers.utils.hub.cached_file(
+                self.encoder, "config.json", local_files_only=True
+            )
+            (self._cache / "revision").write_text(Path(str(config)).parent.name)
         return tokenizer, model.eval().to("cuda" if torch.cuda.is_available() else "cpu")

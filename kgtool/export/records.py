@@ -100,7 +100,7 @@ def _lists(
 ) -> dict[str, pa.Array]:
     """Items as list columns, ordered by time and then by key, whatever order Neo4j sent."""
     vocabulary = vocabulary.sort_values("key")
-    values: dict[str, Array] = {name: items[name].to_numpy() for name in items}
+    values: dict[str, Array] = {name: items[name].to_numpy() for name in items.columns}
     values["key"] = pd.Index(vocabulary["id"]).get_indexer(pd.Index(items["id"]))
     order_by = [name for name in ("visit", "time", "key", "negated") if name in values]
     table = pa.table({name: values[name] for name in order_by})

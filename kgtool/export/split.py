@@ -33,7 +33,7 @@ def hashed_split(patient: str) -> str:
 
 def read_split(path: Path) -> dict[str, str]:
     """A table with the columns ``patient`` (or ``subject_id``) and ``split``."""
-    with tempfile.TemporaryDirectory() as folder, staging(Path(folder), "split") as staged:
+    with tempfile.TemporaryDirectory() as folder, staging(Path(folder)) as staged:
         table = Table(staged, path, "split")
         id_ = next((name for name in _ID_COLUMNS if name in table.header), "patient")
         table.read("chosen", {id_: "id", "split": "text"})

@@ -3,13 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from torch import nn
 
 from kgtool.errors import KgtoolError, require_choice
-from kgtool.export.folder import Graph
 from kgtool.models.backbone import Backbone
-from kgtool.models.batch import Target, Vocabulary
+from kgtool.models.batch import Target
 from kgtool.models.concepts import ConceptEmbedding
 from kgtool.models.encoder import VisitEncoder
 from kgtool.models.frequency import Frequency
@@ -28,7 +26,8 @@ def build_model(cohort: Cohort, target: Target, settings: Settings) -> Model:
     return ARCHITECTURES[name](cohort, target, settings)
 
 
-def build_backbone(graph: Graph, vocabulary: Vocabulary, settings: BackboneSettings) -> Backbone:
+def build_backbone(cohort: Cohort, settings: BackboneSettings) -> Backbone:
+    graph, vocabulary = cohort.export.graph, cohort.vocabulary
     relations = [
         Relation.from_edges(
             edges.edge_index, edges.edge_weight, np.asarray(graph.nodes["kind"] == kind)
@@ -37,7 +36,7 @@ def build_backbone(graph: Graph, vocabulary: Vocabulary, settings: BackboneSetti
     ]
     concepts = ConceptEmbedding(
         relations,
-        torch.from_numpy(graph.x) if settings.names and graph.x is not None else None,
+        cohort.names(standardised=settings.standardise_names) if settings.names else None,
         known=int(graph.nodes["known"].sum()),
         width=settings.width - vocabulary.notes,
         depth=settings.depth,
@@ -49,12 +48,13 @@ def build_backbone(graph: Graph, vocabulary: Vocabulary, settings: BackboneSetti
 
 def _mmugl(cohort: Cohort, target: Target, settings: Settings) -> Model:
     vocabulary, chosen = cohort.vocabulary, settings.head
-    backbone = build_backbone(cohort.export.graph, vocabulary, settings.backbone)
+    backbone = build_backbone(cohort, settings.backbone)
     pooling = None
     if chosen.pooled_width:
         residuals = vocabulary.known * chosen.residuals
+        names = cohort.names(standardised=True) if chosen.names else None
         pooling = SetPooling(
-            backbone.concepts.width, chosen.pooled_width, residuals, chosen.token_dropout
+            backbone.concepts.width, chosen.pooled_width, names, residuals, chosen.token_dropout
         )
     part = settings.backbone.width + 2 * chosen.pooled_width
     current = part * sum(name != "notes" or vocabulary.notes for name in target.current)

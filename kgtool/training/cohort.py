@@ -67,8 +67,9 @@ class Cohort:
         self.strict: bool = export.manifest["protocol"] == "strict"
         self.ordered: bool = export.manifest["order"] == "time"
         self.patient: Array = pd.factorize(visits["patient"].to_pandas())[0]
-        self.first: Array = np.searchsorted(self.patient, self.patient)
-        self.end: Array = np.searchsorted(self.patient, self.patient, "right")
+        starts = offsets(np.bincount(self.patient))
+        self.first: Array = starts[self.patient]
+        self.end: Array = starts[self.patient + 1]
         self.split: Array = np.asarray(visits["split"])
         self.admitted = _seconds(visits["admitted"], np.arange(len(visits)) - self.first)
         self.discharged = _seconds(visits["discharged"], self.admitted)
@@ -94,6 +95,20 @@ class Cohort:
             drugs=int((kinds == "drug").sum()),
             notes=self.notes is not None,
         )
+
+    def names(self, *, standardised: bool) -> torch.Tensor | None:
+        """Each node's name embedding, in the graphs that have them."""
+        x = self.export.graph.x
+        if x is None:
+            return None
+        return self._standardised_names if standardised else torch.from_numpy(x)
+
+    @cached_property
+    def _standardised_names(self) -> torch.Tensor:
+        """Mean 0 and deviation 1 over known nodes. Most of a raw vector is common to all names."""
+        x, known = torch.tensor(self.export.graph.x), self.export.graph.nodes["known"].sum()
+        x -= x[:known].mean(0)
+        return x.div_(x[:known].std())
 
     def flagged(self, flag: str) -> Array:
         flags = self.export.visits["flags"]

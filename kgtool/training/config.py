@@ -34,7 +34,7 @@ def resolve(model: str | os.PathLike[str], task: str, *changes: Config) -> Setti
         own = layer.pop("task", {})
         if not isinstance(own, Mapping):
             raise KgtoolError(
-                "In settings, `task` holds tables such as [task.diagnosis]. Use --task to choose one."
+                "The setting task holds tables such as [task.diagnosis]. Choose one with --task."
             )
         settings = changed(settings, layer)
         for name in own:

@@ -1,4 +1,4 @@
-"""A trained model on the held-out splits: its metrics beside the baseline's, and its predictions."""
+"""A model on the held-out splits: its metrics beside the baseline's, and its predictions."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def held_out_scores(
 
 
 def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[dict[str, Any]]:
-    """One row per split and metric. Model and baseline each take their threshold from validation."""
+    """One row per split and metric. Model and baseline each take a threshold from validation."""
     scoring, task = SCORING[problem.name], problem.task
     baseline = Supervised(Frequency(problem.target), task.output)
     both = scores, held_out_scores(baseline, problem, torch.device("cpu"))

@@ -44,7 +44,7 @@ def fit_run(
     hardware: Hardware,
     workspace: Workspace,
 ) -> Run:
-    """Train each task in ``settings`` that the data supports. A run that exists is returned as it is."""
+    """Train each task in ``settings`` that the data supports. A finished run is reused."""
     settings = {
         task: replace(s, precision=hardware.precision(s.precision)) for task, s in settings.items()
     }

@@ -13,6 +13,7 @@ import torch.distributed as dist
 from filelock import FileLock
 
 from kgtool.errors import KgtoolError
+from kgtool.training.settings import Precision
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Hardware:
         """Whether this is the one process that writes files."""
         return self.rank == 0
 
-    def precision(self, wanted: str) -> str:
+    def precision(self, wanted: Precision) -> Precision:
         """``auto`` is bf16 where the device has instructions for it."""
         if wanted != "auto":
             return wanted
@@ -36,7 +37,7 @@ class Hardware:
             native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         return "bf16" if native else "fp32"
 
-    def autocast(self, precision: str) -> AbstractContextManager[object]:
+    def autocast(self, precision: Precision) -> AbstractContextManager[object]:
         kind = "cuda" if self.device.type == "cuda" else "cpu"
         return torch.autocast(kind, torch.bfloat16, enabled=self.precision(precision) == "bf16")
 
@@ -92,7 +93,7 @@ def _device(name: str) -> torch.device:
 
 
 def _reuse_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and faulting it in again takes 40% of a step."""
+    """glibc hands large tensors back to the kernel, and faulting them in takes 40% of a step."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold, gibibyte = -1, -3, 2**30
         libc = ctypes.CDLL(None)

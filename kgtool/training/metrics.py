@@ -15,12 +15,12 @@ FINE_THRESHOLDS = tuple(n / 100 for n in [*range(1, 21), *range(25, 81, 5)])
 
 
 def sample_auprc(scores: Scores) -> float | None:
-    """Average precision over each sample's labels, averaged over the samples that have any."""
+    """Average precision over each sample's labels, averaged over samples. One without any has 0."""
     true = scores.where(scores.truth)
     place = true.sample * 2**32 + true.at_least  # sorted, and equal for tied labels of one sample
-    counts = np.bincount(true.sample)
+    counts = np.bincount(true.sample, minlength=scores.samples)
     hits = place.searchsorted(place, "right") - offsets(counts)[true.sample]
-    return _mean(true.per_sample(hits / true.at_least)[counts > 0] / counts[counts > 0])
+    return _mean(_share(np.bincount(true.sample, hits / true.at_least, len(counts)), counts))
 
 
 def sample_f1(scores: Scores, threshold: float) -> float | None:

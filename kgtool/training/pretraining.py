@@ -19,6 +19,7 @@ from kgtool.stored import fingerprint, read_manifest, write_manifest
 from kgtool.training.architectures import build_backbone
 from kgtool.training.checkpoint import save_tensors
 from kgtool.training.cohort import Cohort
+from kgtool.training.evaluation import HELD_OUT
 from kgtool.training.hardware import Hardware
 from kgtool.training.metrics import sample_auprc
 from kgtool.training.scores import Scores
@@ -62,7 +63,7 @@ def pretraining_stage(cohort: Cohort, settings: Settings, hardware: Hardware) ->
             "No training visit has both a diagnosis and a classed drug to pretrain on."
         )
     objective = Reconstruction(
-        build_backbone(cohort.export.graph, cohort.vocabulary, settings.backbone),
+        build_backbone(cohort, settings.backbone),
         hidden=chosen.decoder_width,
         masking=chosen.masking,
         weights={(a, b): getattr(chosen, f"{a}_to_{b}") for a in KINDS for b in KINDS},
@@ -99,11 +100,14 @@ def _train(cohort: Cohort, settings: Settings, seed: int, hardware: Hardware, fo
         assert isinstance(stage.objective, Reconstruction)
         save_tensors(folder / "backbone.safetensors", stage.objective.backbone.state_dict())
         save_tensors(folder / "decoders.safetensors", stage.objective.decoders.state_dict())
+        stage.objective.backbone.concepts.freeze()
+        seed_torch(seed, "pretraining", "metrics")
+        metrics = [_metrics(stage.objective, cohort, split, hardware.device) for split in HELD_OUT]
         record = {
             "format": FORMAT,
             "id": folder.name,
             "epochs": [asdict(epoch) for epoch in epochs],
-            "metrics": _metrics(stage.objective, cohort, seed, hardware),
+            "metrics": [row for rows in metrics for row in rows],
             "seconds": time.monotonic() - started,
         }
         write_manifest(folder / "pretraining.json", record)
@@ -112,41 +116,27 @@ def _train(cohort: Cohort, settings: Settings, seed: int, hardware: Hardware, fo
 
 @torch.no_grad()
 def _metrics(
-    objective: Reconstruction, cohort: Cohort, seed: int, hardware: Hardware
+    objective: Reconstruction, cohort: Cohort, split: str, device: torch.device
 ) -> list[dict[str, Any]]:
-    """How well masked held-out visits are recovered, beside the codes' frequencies in training."""
-    objective.backbone.concepts.freeze()
-    pairs = [pair for pair in objective.terms if pair[0] in KINDS]
-    prior, rows = _code_frequencies(cohort).to(hardware.device), []
-    for split in ("validation", "test"):
-        seed_torch(seed, "pretraining", split)
-        views, done = pretraining_visits(cohort, split), 0
-        scores: dict[tuple[str, str], list[Scores]] = {}
-        for part in _parts(views):
-            decoded = objective.decode(cohort.visits(part).to(hardware.device))
-            for source, target in pairs:
-                logits, truth = decoded[source, target]
-                scores.setdefault((source, target), []).append(
-                    Scores.of(logits.sigmoid(), truth, done)
-                )
-            for target, truth in {
-                target: decoded[source, target][1] for source, target in pairs
-            }.items():
-                frequency = prior[objective.columns[target]].expand_as(truth)
-                scores.setdefault(("frequency", target), []).append(
-                    Scores.of(frequency, truth, done)
-                )
-            done += len(part)
-        for source, target in pairs:
-            ours, floor = (
-                Scores.join(scores.get((name, target), [])) for name in (source, "frequency")
-            )
-            columns = objective.columns[target]
-            rows.append({
-                "task": "pretraining", "split": split, "metric": f"auprc, {source} to {target}",
-                "value": sample_auprc(ours), "frequency": sample_auprc(floor), "samples": len(views),
-                "prevalence": int(ours.truth.sum()) / max(len(views) * (columns.stop - columns.start), 1),
-            })  # fmt: skip
+    """How well masked visits are recovered, beside the codes' frequencies in training."""
+    views, prior = pretraining_visits(cohort, split), _code_frequencies(cohort).to(device)
+    sums = {pair: np.zeros(3) for pair in objective.terms if pair[0] in KINDS}
+    for part in _parts(views):
+        decoded = objective.decode(cohort.visits(part).to(device))
+        for (source, target), total in sums.items():
+            logits, truth = decoded[source, target]
+            frequency = prior[objective.columns[target]].expand_as(truth)
+            both = [
+                sample_auprc(Scores.of(score, truth)) or 0
+                for score in (logits.sigmoid(), frequency)
+            ]
+            total += len(part) * np.array([*both, truth.mean().item()])
+    rows = []
+    for (source, target), total in sums.items():
+        means = (total / len(views)).tolist() if len(views) else [None] * 3
+        about = {"task": "pretraining", "split": split, "metric": f"auprc, {source} to {target}"}
+        values = dict(zip(("value", "frequency", "prevalence"), means, strict=True))
+        rows.append(about | values | {"samples": len(views)})
     return rows
 
 

@@ -8,6 +8,7 @@ Count = Annotated[int, (0, 10**9)]
 Size = Annotated[int, (1, 10**9)]
 Amount = Annotated[float, (0, 10**9)]
 Probability = Annotated[float, (0, 0.99)]
+Precision = Literal["auto", "fp32", "bf16"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +17,7 @@ class Schedule:
 
     A small dataset gets smaller batches, so that an epoch has ``min_batches``. ``patience`` counts
     validations. With ``decay`` the rate warms up, and then falls to zero at the last epoch.
+    ``weight_decay`` is the rate at which weights shrink per epoch, so it suits any size of dataset.
     """
 
     epochs: Count = 1000
@@ -47,7 +49,7 @@ class Pretraining(Schedule):
 
 @dataclass(frozen=True, kw_only=True)
 class FineTuning(Schedule):
-    """Batches are of patients. ``select`` is what validation watches: the loss or the headline metric."""
+    """Batches are of patients. Validation watches the loss or the task's headline ``metric``."""
 
     batch_size: Size = 32
     learning_rate: Amount = 1e-4
@@ -64,6 +66,7 @@ class BackboneSettings:
     depth: Annotated[int, (0, 8)] = 2
     stacks: Annotated[int, (1, 8)] = 2
     names: bool = True
+    standardise_names: bool = False
     heads: Size = 2
     feed_forward: Size = 512
     dropout: Probability = 0.1
@@ -71,7 +74,7 @@ class BackboneSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class HeadSettings:
-    """``pooled_width`` 0 leaves out the sum and maximum pools, with their residuals and label vectors."""
+    """``pooled_width`` 0 leaves out the pools, with their names, residuals and label vectors."""
 
     kind: Literal["gru", "average", "gated"] = "gru"
     hidden: tuple[Size, ...] = (128, 128)
@@ -79,6 +82,7 @@ class HeadSettings:
     dropout: Probability = 0.0
     token_dropout: Probability = 0.0
     pooled_width: Count = 0
+    names: bool = True
     residuals: bool = True
     label_vectors: bool = True
     history_path: bool = True
@@ -93,7 +97,7 @@ class Settings:
     every_visit: bool = False
     first_day_drugs: bool = False
     horizon_days: Amount = 30.0
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    precision: Precision = "auto"
     checkpoint_seconds: Amount = 30.0
     backbone: BackboneSettings = field(default_factory=BackboneSettings)
     pretraining: Pretraining = field(default_factory=Pretraining)

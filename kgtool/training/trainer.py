@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from kgtool.ragged import Array
 from kgtool.stored import fingerprint
 from kgtool.training.checkpoint import Epoch, Progress
 from kgtool.training.hardware import Hardware
-from kgtool.training.settings import Schedule
+from kgtool.training.settings import Precision, Schedule
 
 WARM_UP = 0.06  # of all steps, where the rate decays
 logger = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ def seed_torch(*purpose: object) -> int:
 
 class Trainer:
     def __init__(
-        self, stage: Stage, schedule: Schedule, hardware: Hardware, precision: str
+        self, stage: Stage, schedule: Schedule, hardware: Hardware, precision: Precision
     ) -> None:
         self.stage, self.schedule, self.hardware, self.precision = (
             stage,
@@ -63,10 +64,12 @@ class Trainer:
         self.steps_per_epoch = math.ceil(groups / self.batch_size)
         matrices = [p for p in self.trained.values() if p.dim() > 1]
         vectors = [p for p in self.trained.values() if p.dim() <= 1]
+        parts: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0}]
         self.optimizer = torch.optim.AdamW(
-            [{"params": matrices}, {"params": vectors, "weight_decay": 0}],
+            parts,
             schedule.learning_rate,
-            weight_decay=schedule.weight_decay,
+            weight_decay=schedule.weight_decay
+            / (schedule.learning_rate * self.steps_per_epoch or 1),
             fused=True,
         )
         self.forward = stage.objective

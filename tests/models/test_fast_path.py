@@ -63,8 +63,13 @@ def encoder_pairs(fast, plain):
 
 def backbone_pairs(fast, plain):
     """(fast parameter, its part, plain parameter, its part)."""
-    pairs = same(fast.concepts.inputs, plain.projection) + encoder_pairs(fast.encoder, plain.encoder)
-    pairs += [(fast.concepts.cls, 0, plain.special, CLS), (fast.concepts.mask, 0, plain.special, MASK)]
+    pairs = same(fast.concepts.inputs, plain.projection) + encoder_pairs(
+        fast.encoder, plain.encoder
+    )
+    pairs += [
+        (fast.concepts.cls, 0, plain.special, CLS),
+        (fast.concepts.mask, 0, plain.special, MASK),
+    ]
     for stacks in zip(fast.concepts.stacks, plain.stacks, strict=True):
         for layer, conv in zip(*stacks, strict=True):
             pairs += conv_pairs(layer.linears[0], conv.lin_r, conv.lin_l)
@@ -90,13 +95,18 @@ def plain_backbone(cohort, settings):
 
 
 def sequences(cohort, visits, mask_empty=False):
-    codes = [padded(bags, cohort.vocabulary.node, None, mask_empty) for bags in (visits.diagnoses, visits.drugs)]
+    codes = [
+        padded(bags, cohort.vocabulary.node, None, mask_empty)
+        for bags in (visits.diagnoses, visits.drugs)
+    ]
     return [*codes, padded(visits.notes, None)]
 
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
-    return Cohort(make_export(tmp_path_factory.mktemp("fast"), random_patients(1), protocol="paper"))
+    return Cohort(
+        make_export(tmp_path_factory.mktemp("fast"), random_patients(1), protocol="paper")
+    )
 
 
 @pytest.mark.parametrize("depth", [1, 2, 3])
@@ -106,7 +116,12 @@ def test_pretraining(cohort, depth, size):
     settings, vocabulary = exact(depth=depth), cohort.vocabulary
     stage = pretraining_stage(cohort, settings, CPU)
     fast = stage.objective
-    plain = PlainPretraining(plain_backbone(cohort, settings), vocabulary.diagnoses, vocabulary.drugs, settings.pretraining)
+    plain = PlainPretraining(
+        plain_backbone(cohort, settings),
+        vocabulary.diagnoses,
+        vocabulary.drugs,
+        settings.pretraining,
+    )
     pairs = backbone_pairs(fast.backbone, plain.backbone) + same(fast.decoders, plain.decoders)
     share_weights(pairs)
 
@@ -127,7 +142,9 @@ def test_fine_tuning_on_every_prefix(cohort, task):
     problem = Problem(task, cohort, settings)
     fast = build_model(cohort, problem.target, settings)
     head = settings.head
-    plain = PlainSequenceModel(plain_backbone(cohort, settings), head.queries, head.hidden, problem.target.labels)
+    plain = PlainSequenceModel(
+        plain_backbone(cohort, settings), head.queries, head.hidden, problem.target.labels
+    )
     trained = [(fast.head.queries, ..., plain.queries, ...)]
     for name in ("gru", "project", "mlp"):
         trained += same(getattr(fast.head, name), getattr(plain, name))
@@ -149,10 +166,13 @@ def test_fine_tuning_on_every_prefix(cohort, task):
 def test_cooccurrence_gnn_equals_a_hetero_conv(tmp_path):
     torch.manual_seed(0)
     export = make_export(tmp_path, random_patients(2), "icd-atc-co", "paper")
-    concepts = build_backbone(export.graph, Cohort(export).vocabulary, exact(depth=2, stacks=1).backbone).concepts
+    concepts = build_backbone(Cohort(export), exact(depth=2, stacks=1).backbone).concepts
     data, kinds, pairs, layers = export.to_hetero_data(), export.graph.nodes["kind"], [], []
     for layer in concepts.stacks[0]:
-        convs = {edge: GraphConv(16, 16, "mean" if edge[1] == "tree" else "add") for edge in export.graph.edges}
+        convs = {
+            edge: GraphConv(16, 16, "mean" if edge[1] == "tree" else "add")
+            for edge in export.graph.edges
+        }
         layers.append(HeteroConv(convs))
         for linear, conv in zip(layer.linears, convs.values(), strict=True):
             pairs += conv_pairs(linear, conv.lin_root, conv.lin_rel)
@@ -198,4 +218,6 @@ def test_masking_follows_the_published_rates(cohort):
     mask, nodes = objective.backbone.concepts.mask_token, torch.full((100_000,), -1)
     codes, notes = objective._masked(nodes, replace=True), objective._masked(nodes, replace=False)
     shares = [(codes == mask), (codes >= 0) & (codes < mask), notes == mask, notes == -1]
-    assert [each.float().mean() for each in shares] == pytest.approx([0.12, 0.015, 0.15, 0.85], abs=0.003)
+    assert [each.float().mean() for each in shares] == pytest.approx(
+        [0.12, 0.015, 0.15, 0.85], abs=0.003
+    )

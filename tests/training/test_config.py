@@ -14,7 +14,13 @@ def test_every_preset_resolves(name):
 def test_the_paper_preset_is_the_published_recipe():
     found = {task: resolve("mmugl-paper", task) for task in TASKS[:3]}
     assert {
-        task: (s.backbone.depth, s.fine_tuning.learning_rate, s.head.kind, s.head.queries, s.head.hidden)
+        task: (
+            s.backbone.depth,
+            s.fine_tuning.learning_rate,
+            s.head.kind,
+            s.head.queries,
+            s.head.hidden,
+        )
         for task, s in found.items()
     } == {
         "medication": (2, 5e-5, "average", 1, (128, 128)),
@@ -24,14 +30,19 @@ def test_the_paper_preset_is_the_published_recipe():
 
 
 def test_no_graph_differs_in_the_concept_embedding_alone():
-    assert resolve("no-graph", "diagnosis") == resolve("mmugl", "diagnosis", {"backbone": {"depth": 0, "names": False}})
+    assert resolve("no-graph", "diagnosis") == resolve(
+        "mmugl", "diagnosis", {"backbone": {"depth": 0, "names": False}}
+    )
 
 
 def test_a_file_builds_on_its_base_and_may_single_out_a_task(tmp_path):
     (tmp_path / "a.toml").write_text('base = "mmugl-paper"\n[backbone]\ndepth = 1\n')
     (tmp_path / "b.toml").write_text('base = "a.toml"\n[task.readmission]\nhorizon_days = 365\n')
     found = {task: resolve(tmp_path / "b.toml", task) for task in ("diagnosis", "readmission")}
-    assert [(s.backbone.depth, s.horizon_days, s.head.queries) for s in found.values()] == [(1, 30, 4), (1, 365, 1)]
+    assert [(s.backbone.depth, s.horizon_days, s.head.queries) for s in found.values()] == [
+        (1, 30, 4),
+        (1, 365, 1),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -33,14 +33,26 @@ def test_two_processes_give_the_gradients_of_one_and_finish_a_run(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    command = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
     subprocess.run(
         [*command, "-m", "tests.training.two_processes", tmp_path],
-        cwd=Path(__file__).parents[2], env=os.environ | {"GLOO_SOCKET_IFNAME": loopback}, check=True, timeout=300,
-    )  # fmt: skip
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": loopback},
+        check=True,
+        timeout=300,
+    )
     expected = gradients(tmp_path, Hardware(torch.device("cpu")))
     for rank in range(2):
-        torch.testing.assert_close(safetensors.torch.load_file(tmp_path / f"{rank}.safetensors"), expected)
+        torch.testing.assert_close(
+            safetensors.torch.load_file(tmp_path / f"{rank}.safetensors"), expected
+        )
     run = open_run(home=tmp_path)
     assert run.manifest["processes"] == 2 and list(run.manifest["tasks"]) == list(TASKS)
 

@@ -10,7 +10,11 @@ from kgtool.training.scores import Scores
 def draw(seed, samples, labels):
     """Scores with ties, mostly under the lowest threshold, as a large label set has them."""
     rng = np.random.default_rng(seed)
-    score = (rng.random((samples, labels)) ** (labels // 10 + 1)).round(1 + labels // 300).astype(np.float32)
+    score = (
+        (rng.random((samples, labels)) ** (labels // 10 + 1))
+        .round(1 + labels // 300)
+        .astype(np.float32)
+    )
     truth = rng.random((samples, labels)) < 0.03 + score / 2
     truth[np.arange(samples), rng.integers(labels, size=samples)] |= labels > 1
     return score, truth
@@ -18,7 +22,9 @@ def draw(seed, samples, labels):
 
 def scores_of(score, truth):
     halves = np.array_split(np.arange(len(score)), 2)
-    return Scores.join([Scores.of(torch.tensor(score[h]), torch.tensor(truth[h]), h[0]) for h in halves])
+    return Scores.join(
+        [Scores.of(torch.tensor(score[h]), torch.tensor(truth[h]), h[0]) for h in halves]
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -27,16 +33,28 @@ def test_multilabel_metrics_equal_scikit_learn(seed, labels):
     score, truth = draw(seed, 40, labels)
     scores = scores_of(score, truth)
     assert (len(scores.score) < score.size / 2) == (labels > 1000)
-    assert metrics.sample_auprc(scores) == pytest.approx(sk.average_precision_score(truth, score, average="samples"))
+    assert metrics.sample_auprc(scores) == pytest.approx(
+        sk.average_precision_score(truth, score, average="samples")
+    )
     for threshold in (0.01, 0.3):
         pair = truth, score > threshold
-        assert metrics.sample_f1(scores, threshold) == pytest.approx(sk.f1_score(*pair, average="samples"))
-        assert metrics.sample_jaccard(scores, threshold) == pytest.approx(sk.jaccard_score(*pair, average="samples"))
-        assert metrics.weighted_f1(scores, threshold) == pytest.approx(sk.f1_score(*pair, average="weighted", zero_division=0))
+        assert metrics.sample_f1(scores, threshold) == pytest.approx(
+            sk.f1_score(*pair, average="samples")
+        )
+        assert metrics.sample_jaccard(scores, threshold) == pytest.approx(
+            sk.jaccard_score(*pair, average="samples")
+        )
+        assert metrics.weighted_f1(scores, threshold) == pytest.approx(
+            sk.f1_score(*pair, average="weighted", zero_division=0)
+        )
     rank = (-score).argsort(axis=1, kind="stable").argsort(axis=1)
-    inflated = sk.f1_score(truth, rank < truth.sum(1, keepdims=True), average="weighted", zero_division=0)
+    inflated = sk.f1_score(
+        truth, rank < truth.sum(1, keepdims=True), average="weighted", zero_division=0
+    )
     assert metrics.inflated_weighted_f1(scores) == pytest.approx(inflated)
-    assert metrics.recall_at(scores, 10) == pytest.approx(sk.recall_score(truth, rank < 10, average="samples"))
+    assert metrics.recall_at(scores, 10) == pytest.approx(
+        sk.recall_score(truth, rank < 10, average="samples")
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -47,14 +65,18 @@ def test_binary_metrics_equal_scikit_learn(seed):
     assert metrics.auprc(scores) == pytest.approx(sk.average_precision_score(truth, score))
     assert metrics.weighted_f1(scores, 0.4) == pytest.approx(sk.f1_score(truth, score > 0.4))
     some = np.arange(200) % 3 == 1
-    assert metrics.auroc(scores.of_samples(some)) == pytest.approx(sk.roc_auc_score(truth[some], score[some]))
+    assert metrics.auroc(scores.of_samples(some)) == pytest.approx(
+        sk.roc_auc_score(truth[some], score[some])
+    )
 
 
 def test_class_metrics_equal_scikit_learn():
     rng = np.random.default_rng(0)
     score, classes = rng.dirichlet(np.ones(10), 300), rng.integers(10, size=300)
     scores = scores_of(score, classes[:, None] == np.arange(10))
-    assert metrics.weighted_auroc(scores) == pytest.approx(sk.roc_auc_score(classes, score, multi_class="ovr", average="weighted"))
+    assert metrics.weighted_auroc(scores) == pytest.approx(
+        sk.roc_auc_score(classes, score, multi_class="ovr", average="weighted")
+    )
     assert metrics.accuracy(scores) == pytest.approx(sk.accuracy_score(classes, score.argmax(1)))
 
 

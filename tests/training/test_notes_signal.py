@@ -10,11 +10,13 @@ LONGER = {"fine_tuning": {"epochs": 25, "learning_rate": 0.01, "validate_every":
 
 
 def patients():
-    """Every first visit mentions N0: affirmed where heart failure follows, and otherwise negated."""
+    """Every first visit mentions N0: affirmed where heart failure follows, else negated."""
     rng, cohort = np.random.default_rng(0), {}
     for number in range(400):
         ill = bool(rng.random() < 0.5)
-        others = [(f"N{i}", bool(rng.random() < 0.5), 1) for i in rng.choice(range(1, 12), 4, False)]
+        others = [
+            (f"N{i}", bool(rng.random() < 0.5), 1) for i in rng.choice(range(1, 12), 4, False)
+        ]
         first = visit(0, [f"401.{rng.integers(4)}"], ["C07AB"], [("N0", not ill, 1), *others])
         split = ("train", "train", "validation", "test")[number % 4]
         cohort[f"p{number}"] = split, [first, visit(30, ["428.0" if ill else "486.0"], ["C03AA"])]

@@ -20,7 +20,10 @@ def export(tmp_path_factory):
 
 
 def weights(run, task="diagnosis"):
-    return {name: value.tolist() for name, value in safetensors.torch.load_file(run.path / f"{task}.safetensors").items()}
+    return {
+        name: value.tolist()
+        for name, value in safetensors.torch.load_file(run.path / f"{task}.safetensors").items()
+    }
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
@@ -45,13 +48,17 @@ def test_the_predictions_give_the_reported_metrics(tmp_path, export):
     predictions, metrics = run.predictions, run.metrics.set_index(["split", "metric"])
     assert list(predictions) == ["task", "split", "patient", "visit", "label", "score", "truth"]
     validation, test = (predictions.query(f"split == '{name}'") for name in ("validation", "test"))
-    assert metrics.loc[("test", "auroc"), "value"] == pytest.approx(roc_auc_score(test["truth"], test["score"]))
+    assert metrics.loc[("test", "auroc"), "value"] == pytest.approx(
+        roc_auc_score(test["truth"], test["score"])
+    )
     assert metrics.loc[("test", "auroc"), "samples"] == len(test)
     assert metrics.loc[("test", "auroc"), "prevalence"] == pytest.approx(test["truth"].mean())
     threshold = metrics.loc[("test", "f1"), "threshold"]
     best = max(f1_score(validation["truth"], validation["score"] > n / 20) for n in range(1, 17))
     assert f1_score(validation["truth"], validation["score"] > threshold) >= best
-    assert metrics.loc[("test", "f1"), "value"] == pytest.approx(f1_score(test["truth"], test["score"] > threshold))
+    assert metrics.loc[("test", "f1"), "value"] == pytest.approx(
+        f1_score(test["truth"], test["score"] > threshold)
+    )
 
 
 def test_past_a_thousand_labels_a_visit_keeps_its_top_hundred_and_its_true_ones(tmp_path):
@@ -68,7 +75,11 @@ def test_past_a_thousand_labels_a_visit_keeps_its_top_hundred_and_its_true_ones(
 
 @pytest.mark.parametrize("stage", ["pretraining/*/checkpoint", "runs/*/unfinished/diagnosis"])
 def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, export, stage, caplog):
-    config = TINY | {"checkpoint_seconds": 0, "pretraining": {"epochs": 20}, "fine_tuning": {"epochs": 20}}
+    config = TINY | {
+        "checkpoint_seconds": 0,
+        "pretraining": {"epochs": 20},
+        "fine_tuning": {"epochs": 20},
+    }
     options = {"export": str(export), "config": config, "home": str(tmp_path / "killed")}
     script = f"from kgtool.learning import train; train('diagnosis', **{options!r})"
     with subprocess.Popen([sys.executable, "-c", script]) as process:
@@ -84,7 +95,12 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, export,
 
 def test_a_diverging_run_is_stopped(tmp_path, export):
     with pytest.raises(KgtoolError, match="became nan"):
-        train("diagnosis", export=export, config=TINY | {"pretraining": {"learning_rate": 1e9}}, home=tmp_path)
+        train(
+            "diagnosis",
+            export=export,
+            config=TINY | {"pretraining": {"learning_rate": 1e9}},
+            home=tmp_path,
+        )
 
 
 def test_a_run_from_a_later_kgtool_is_refused(tmp_path, export):

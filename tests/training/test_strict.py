@@ -31,7 +31,10 @@ def with_unseen(day):
 
 
 def same_weights(first, second):
-    pairs = [[safetensors.torch.load_file(r.path / f"{task}.safetensors") for r in (first, second)] for task in first.manifest["tasks"]]
+    pairs = [
+        [safetensors.torch.load_file(r.path / f"{task}.safetensors") for r in (first, second)]
+        for task in first.manifest["tasks"]
+    ]
     return all(a.keys() == b.keys() and all(a[name].equal(b[name]) for name in a) for a, b in pairs)
 
 
@@ -48,7 +51,10 @@ def test_changing_test_patients_changes_no_weight(tmp_path, seed, case):
 def test_under_the_paper_protocol_it_does(tmp_path):
     patients = random_patients(0)
     changed = patients | {"new": ("test", [with_unseen(0), with_unseen(9)])}
-    runs = [run(tmp_path, each, "umls", "mmugl-paper", "paper", "heart-failure") for each in (patients, changed)]
+    runs = [
+        run(tmp_path, each, "umls", "mmugl-paper", "paper", "heart-failure")
+        for each in (patients, changed)
+    ]
     assert not same_weights(*runs)
 
 
@@ -74,11 +80,18 @@ def rewrite_the_future(visits, position, task, rng):
 @pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES)))
 def test_changing_the_future_changes_no_prediction(tmp_path, seed, case, task):
     patients, rng = random_patients(seed, 40), np.random.default_rng(seed)
-    held_out = {id_: int(rng.integers(1, len(v))) for id_, (split, v) in patients.items() if split == "test"}
+    held_out = {
+        id_: int(rng.integers(1, len(v))) for id_, (split, v) in patients.items() if split == "test"
+    }
     for id_ in held_out:  # an unseen code in the history, next to those that arrive later
         patients[id_][1][0]["diagnoses"] += ["428.8", "001.2"]
-    changed = patients | {id_: ("test", rewrite_the_future(patients[id_][1], at, task, rng)) for id_, at in held_out.items()}
-    before, after = (run(tmp_path, each, *case, task=task).predictions for each in (patients, changed))
+    changed = patients | {
+        id_: ("test", rewrite_the_future(patients[id_][1], at, task, rng))
+        for id_, at in held_out.items()
+    }
+    before, after = (
+        run(tmp_path, each, *case, task=task).predictions for each in (patients, changed)
+    )
     both = pd.merge(before, after, on=["visit", "label"])
     both = both[both["visit"].isin([f"{id_}-{at}" for id_, at in held_out.items()])]
     assert both["visit"].nunique() >= 3
@@ -94,7 +107,10 @@ def test_a_score_does_not_depend_on_the_batch(tmp_path, graph, model, task):
     network = build_model(cohort, problem.target, problem.settings).eval()
     network.prepare()
     samples = problem.samples["test"]
-    alone = [samples_of(cohort, problem.task, np.array([each])).batch(np.arange(1)) for each in samples.visit]
+    alone = [
+        samples_of(cohort, problem.task, np.array([each])).batch(np.arange(1))
+        for each in samples.visit
+    ]
     with torch.no_grad():
         together = network(samples.batch(np.arange(len(samples))))
         torch.testing.assert_close(together, torch.cat([network(batch) for batch in alone]))

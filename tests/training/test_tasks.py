@@ -13,7 +13,9 @@ DX = ["401.1"]
 
 
 def problem(folder, task, patients, protocol="strict", config=None, **about):
-    patients = {id_: each if isinstance(each, tuple) else ("train", each) for id_, each in patients.items()}
+    patients = {
+        id_: each if isinstance(each, tuple) else ("train", each) for id_, each in patients.items()
+    }
     cohort = Cohort(make_export(folder, patients, protocol=protocol, **about))
     return Problem(task, cohort, resolve("mmugl-paper", task, config or {}))
 
@@ -22,7 +24,10 @@ def labels(problem, split="train"):
     samples = problem.samples[split]
     ids = problem.cohort.export.visits["visit"].take(samples.visit).to_pylist()
     truth = samples.truth(np.arange(len(samples))).numpy()
-    return {id_: [problem.task.labels[i] for i in np.flatnonzero(row)] for id_, row in zip(ids, truth, strict=True)}
+    return {
+        id_: [problem.task.labels[i] for i in np.flatnonzero(row)]
+        for id_, row in zip(ids, truth, strict=True)
+    }
 
 
 def positives(problem):
@@ -40,9 +45,20 @@ STAYS = {
 
 def test_strict_readmission_counts_from_discharge_and_accounts_for_every_stay(tmp_path):
     found = problem(tmp_path, "readmission", STAYS, config={"horizon_days": 15})
-    assert positives(found) == {"back-0": True, "back-1": False, "once-0": False, "died-0": False, "donor-0": False}
+    assert positives(found) == {
+        "back-0": True,
+        "back-1": False,
+        "once-0": False,
+        "died-0": False,
+        "donor-0": False,
+    }
     assert sample_counts(found.cohort, found.task) == {
-        "left_out": {"organ donor": 1, "died in the stay": 1, "overlapping stay": 2, "discharge before admission": 0},
+        "left_out": {
+            "organ donor": 1,
+            "died in the stay": 1,
+            "overlapping stay": 2,
+            "discharge before admission": 0,
+        },
         "noted": {"deaths within the horizon": 1},
     }
 
@@ -55,8 +71,19 @@ def test_paper_readmission_needs_a_next_visit(tmp_path):
 @pytest.mark.parametrize("protocol", ["strict", "paper"])
 def test_length_of_stay_classes(tmp_path, protocol):
     days = {"a": -0.4, "b": 0.9, "c": 1.5, "d": 7.9, "e": 8, "f": 14.9, "g": 15}
-    found = problem(tmp_path, "length-of-stay", {id_: [visit(0, DX, stay=stay)] for id_, stay in days.items()}, protocol)
-    expected = {"c-0": ["1 day"], "d-0": ["7 days"], "e-0": ["8-14 days"], "f-0": ["8-14 days"], "g-0": ["over 14 days"]}
+    found = problem(
+        tmp_path,
+        "length-of-stay",
+        {id_: [visit(0, DX, stay=stay)] for id_, stay in days.items()},
+        protocol,
+    )
+    expected = {
+        "c-0": ["1 day"],
+        "d-0": ["7 days"],
+        "e-0": ["8-14 days"],
+        "f-0": ["8-14 days"],
+        "g-0": ["over 14 days"],
+    }
     assert labels(found) == expected | ({"b-0": ["under 1 day"]} if protocol == "paper" else {})
 
 
@@ -69,7 +96,9 @@ def test_what_length_of_stay_sees_of_its_own_stay(tmp_path, protocol, seen):
 
 def test_heart_failure_is_428_or_i50(tmp_path):
     codes = ["401.1", "ICD10CM:I50.9", "428.0", "ICD10CM:I42.8"]
-    found = problem(tmp_path, "heart-failure", {"a": [visit(10 * i, [code]) for i, code in enumerate(codes)]})
+    found = problem(
+        tmp_path, "heart-failure", {"a": [visit(10 * i, [code]) for i, code in enumerate(codes)]}
+    )
     assert positives(found) == {"a-1": True, "a-2": True, "a-3": False}
     assert found.task.subgroups["new onset"].tolist() == [True, True, False, False]
 
@@ -91,8 +120,17 @@ def test_medication_labels_cover_the_stay_or_its_first_day(tmp_path, first_day):
 @pytest.mark.parametrize(("order", "lengths"), [("time", [0, 1, 2]), ("file", [2, 2, 2])])
 def test_every_visit_changes_training_alone(tmp_path, order, lengths):
     visits = [visit(10 * i, DX, ["C07AB"]) for i in range(3)]
-    found = problem(tmp_path, "medication", {"a": visits, "b": ("test", visits)}, config={"every_visit": True}, order=order)
-    assert [found.samples[split].length.tolist() for split in ("train", "test")] == [lengths, [1, 2]]
+    found = problem(
+        tmp_path,
+        "medication",
+        {"a": visits, "b": ("test", visits)},
+        config={"every_visit": True},
+        order=order,
+    )
+    assert [found.samples[split].length.tolist() for split in ("train", "test")] == [
+        lengths,
+        [1, 2],
+    ]
 
 
 def test_unsupported_tasks_are_skipped_with_the_reason(tmp_path):
@@ -106,7 +144,12 @@ def test_unsupported_tasks_are_skipped_with_the_reason(tmp_path):
 
 @pytest.mark.parametrize("model", ["mmugl", "mmugl-paper", "mlp"])
 def test_a_tiny_cohort_without_drugs_or_held_out_patients_trains(tmp_path, model):
-    make_export(tmp_path, {"a": ("train", [visit(0, DX), visit(9, DX, stay=5)])}, "icd-atc-co", orders={"coded": 0, "mapped": 0})
+    make_export(
+        tmp_path,
+        {"a": ("train", [visit(0, DX), visit(9, DX, stay=5)])},
+        "icd-atc-co",
+        orders={"coded": 0, "mapped": 0},
+    )
     run = train(model=model, config=TINY, home=tmp_path)
     assert list(run.manifest["skipped"]) == ["medication", "heart-failure"]
     assert run.metrics["value"].isna().all() and "undefined" in str(run)

@@ -29,7 +29,10 @@ NOTHING_RANDOM = {
 def gradients(home, hardware):
     """Of both stages, on a batch that splits unevenly and on one that leaves a process idle."""
     torch.manual_seed(0)
-    cohort, settings = Cohort(open_export(home=home)), resolve("mmugl", "medication", TINY, NOTHING_RANDOM)
+    cohort, settings = (
+        Cohort(open_export(home=home)),
+        resolve("mmugl", "medication", TINY, NOTHING_RANDOM),
+    )
     problem = Problem("medication", cohort, settings)
     model = build_model(cohort, problem.target, settings)
     model.prepare()
@@ -42,7 +45,9 @@ def gradients(home, hardware):
         trainer = Trainer(stage, schedule, hardware, "fp32")
         for size in (7, 1):
             trainer.step(stage.groups[:size])
-            found |= {f"{stage.name} {size} {name}": p.grad.clone() for name, p in trainer.trained.items()}
+            found |= {
+                f"{stage.name} {size} {name}": p.grad.clone() for name, p in trainer.trained.items()
+            }
     return found
 
 

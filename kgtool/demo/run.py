@@ -1,0 +1,51 @@
+"""`kgtool demo`: every step, on generated data."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from kgtool.database import start_database
+from kgtool.demo.generate import write_mimic, write_umls
+from kgtool.export.build import export_graph
+from kgtool.learning import Trained, train
+from kgtool.loading import load_mimic, load_umls
+from kgtool.notes import extract
+from kgtool.workspace import Home, Workspace
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+PATIENTS = 800
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Demo:
+    home: Path
+    run: Trained
+    login: str
+
+    def __str__(self) -> str:
+        return (
+            "The data is generated, so these scores show the mechanics and not clinical value.\n\n"
+            f"{self.run}\n\n{self.login}\n"
+            f"Stop the demo's database with: kgtool --home {self.home} db stop"
+        )
+
+
+def run_demo(*, patients: int = PATIENTS, home: Home = None) -> Demo:
+    """Generate, load, extract, export, train and publish, in the workspace's ``demo`` folder.
+
+    The demo has a database of its own, which stays up for Browser.
+    """
+    workspace = Workspace(Workspace.at(home).folder("demo"), isolated=True)
+    data = workspace.folder("data")
+    logger.info("Generating and loading a small UMLS, and %d patients with notes", patients)
+    load_umls(write_umls(data / "umls"), replace=True, home=workspace)
+    load_mimic(write_mimic(data / "mimic", patients=patients), replace=True, home=workspace)
+    logger.info("Extracting concepts from the notes")
+    extract(home=workspace)
+    logger.info("Exporting the graph")
+    export = export_graph("umls", encoder=ENCODER, home=workspace)
+    run = train(export=export.path, home=workspace)
+    status = start_database(workspace)
+    login = f"Log in as {status.user}, with the password in {status.password_source}"
+    return Demo(workspace.root, run, login)

@@ -1,0 +1,41 @@
+import re
+from urllib.parse import urlsplit
+
+import pytest
+
+import kgtool
+from kgtool.training import TASKS
+from kgtool.workspace import Workspace
+from tests.browser import chromium, draw
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NEO4J_URI", "the demo must not read this")
+        try:
+            yield kgtool.run_demo(home=folder)
+        finally:
+            kgtool.stop_database(Workspace(folder / "demo", isolated=True))
+
+
+def test_every_task_clearly_beats_the_frequency_baseline(demo):
+    headlines = demo.run.metrics.query("split == 'test'").groupby("task").first().loc[list(TASKS)]
+    assert (headlines["value"] > headlines["frequency"] + 0.08).all(), headlines
+    assert "frequency baseline" in str(demo) and demo.run.published.link in str(demo)
+    assert kgtool.open_export(home=demo.home).manifest["statistics"]["mentions"] > 0
+
+
+def test_browser_draws_a_patient_with_predictions(demo, tmp_path):
+    with chromium() as (page, answered):
+        draw(page, demo.run.published.link, Workspace(demo.home, isolated=True))
+        captions = [
+            re.sub(r"\s", "", text) for text in page.locator("svg g.node").all_text_contents()
+        ]
+        types = set(page.locator("svg g.relationship").all_text_contents())
+        page.wait_for_timeout(1500)
+        page.screenshot(path=tmp_path / "patient.png")
+    assert {"medication", "diagnosis"} <= set(captions) and len(captions) >= 10
+    assert {"FOR", "PREDICTS"} <= types
+    assert {urlsplit(url).hostname for url in answered} <= {"localhost", "127.0.0.1", None}
