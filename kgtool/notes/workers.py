@@ -1,5 +1,6 @@
 """Running an engine on batches of notes: in this process, in local ones, or on a Dask cluster."""
 
+import logging
 import os
 import time
 from collections import deque
@@ -17,6 +18,7 @@ from kgtool.notes.engine import Engine
 from kgtool.notes.mentions import Found
 
 _CONNECT_SECONDS = 10
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -82,4 +84,8 @@ def _cluster(address: str, workers: int) -> Iterator[tuple[Executor, int]]:
     except (OSError, ValueError) as error:
         raise KgtoolError(f"No Dask scheduler answers at {address}. Check --scheduler.") from error
     with client:
-        yield client.get_executor(pure=False), max(sum(client.nthreads().values()), workers)
+        threads = sum(client.nthreads().values())
+        if not threads:
+            _log.info("Waiting for the Dask cluster's first worker")
+            client.wait_for_workers(1)
+        yield client.get_executor(pure=False), max(threads, workers)
