@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from kgtool.cypher import statement
 from kgtool.database import Database, connect, has_database, stored_loads
+from kgtool.database.browsing import BrowserLink, link_to
 from kgtool.errors import KgtoolError
 from kgtool.ragged import as_lists, ranges
 from kgtool.training.run import Run, open_run
@@ -28,14 +29,14 @@ class Published:
     run: str
     predictions: int
     visits_not_in_graph: int
-    link: str
+    link: BrowserLink
 
     def __str__(self) -> str:
         lacking = self.visits_not_in_graph
         missed = f" {lacking:,} more are of visits that the graph lacks." if lacking else ""
         return (
             f"Published {self.predictions:,} predictions.{missed}\n"
-            f"See a patient in Neo4j Browser (`kgtool browse` tells the login):\n{self.link}"
+            f"See a patient in Neo4j Browser:\n{self.link}"
         )
 
 
@@ -85,7 +86,7 @@ def _write(db: Database, run: Run) -> Published:
         total += count
     written = db.write(statement("publish/finish"), **own)[0]["predictions"]
     query = statement("publish/show_patient").replace("$run", json.dumps(about["id"]))
-    return Published(about["id"], written, total - written, db.browser_link(_one_line(query)))
+    return Published(about["id"], written, total - written, link_to(db, query))
 
 
 def _predictions(run: Run, task: str) -> Iterator[dict[str, Any]]:
@@ -106,7 +107,3 @@ def _predictions(run: Run, task: str) -> Iterator[dict[str, Any]]:
 def _metric_caption(row: dict[str, Any]) -> str:
     value = "undefined" if row["value"] is None else f"{row['value']:.1%}"
     return f"{row['task']} {row['metric']} {value}"
-
-
-def _one_line(query: str) -> str:
-    return " ".join(line.strip() for line in query.splitlines() if not line.startswith("//"))

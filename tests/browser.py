@@ -36,6 +36,6 @@ def draw(page, link, home):
     page.fill("[data-testid=username]", address.user)
     page.fill("[data-testid=password]", address.password)
     page.click("[data-testid=connect]")
-    page.wait_for_selector("text=You are connected as user")
+    page.wait_for_selector("text=text-color-internal")  # the style sheet has been applied
     page.click("[data-testid=editor-Run]")
     page.wait_for_selector("svg g.node")

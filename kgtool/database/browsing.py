@@ -8,6 +8,7 @@ from typing import Any
 
 from kgtool.cypher import statement
 from kgtool.database.connection import connect
+from kgtool.database.session import Database
 from kgtool.database.values import json_safe
 from kgtool.workspace import Home
 
@@ -22,6 +23,14 @@ class BrowserLink:
         return f"{self.url}\nLog in as {self.user}, with the password in {self.password_source}"
 
 
+def link_to(db: Database, cypher: str) -> BrowserLink:
+    """A link that puts the query, without its comment lines, in Browser's editor."""
+    lines = [line for line in cypher.splitlines() if not line.startswith("//")]
+    return BrowserLink(
+        db.browser_link("\n".join(lines)), db.address.user, db.address.password_source
+    )
+
+
 def query(
     cypher: str, parameters: dict[str, Any] | None = None, *, home: Home = None
 ) -> list[dict[str, Any]]:
@@ -32,11 +41,8 @@ def query(
 
 def browse(cypher: str | None = None, *, launch: bool = True, home: Home = None) -> BrowserLink:
     """A link to Neo4j Browser with a query in its editor, opened where there is a desktop."""
-    if cypher is None:
-        lines = statement("database/sample").splitlines()
-        cypher = " ".join(line for line in lines if not line.startswith("//"))
     with connect(home) as db:
-        link = BrowserLink(db.browser_link(cypher), db.address.user, db.address.password_source)
+        link = link_to(db, cypher or statement("database/sample"))
     # Without a display, Python would start a text browser, which cannot show the page.
     desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
     if launch and desktop:

@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from kgtool.database import start_database
 from kgtool.demo.generate import write_mimic, write_umls
 from kgtool.export.build import export_graph
 from kgtool.learning import Trained, train
@@ -21,12 +20,11 @@ logger = logging.getLogger(__name__)
 class Demo:
     home: Path
     run: Trained
-    login: str
 
     def __str__(self) -> str:
         return (
             "The data is generated, so these scores show the mechanics and not clinical value.\n\n"
-            f"{self.run}\n\n{self.login}\n"
+            f"{self.run}\n"
             f"Stop the demo's database with: kgtool --home {self.home} db stop"
         )
 
@@ -45,7 +43,4 @@ def run_demo(*, patients: int = PATIENTS, home: Home = None) -> Demo:
     extract(home=workspace)
     logger.info("Exporting the graph")
     export = export_graph("umls", encoder=ENCODER, home=workspace)
-    run = train(export=export.path, home=workspace)
-    status = start_database(workspace)
-    login = f"Log in as {status.user}, with the password in {status.password_source}"
-    return Demo(workspace.root, run, login)
+    return Demo(workspace.root, train(export=export.path, home=workspace))

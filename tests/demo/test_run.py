@@ -23,13 +23,13 @@ def demo(tmp_path_factory):
 def test_every_task_clearly_beats_the_frequency_baseline(demo):
     headlines = demo.run.metrics.query("split == 'test'").groupby("task").first().loc[list(TASKS)]
     assert (headlines["value"] > headlines["frequency"] + 0.08).all(), headlines
-    assert "frequency baseline" in str(demo) and demo.run.published.link in str(demo)
+    assert "frequency baseline" in str(demo) and demo.run.published.link.url in str(demo)
     assert kgtool.open_export(home=demo.home).manifest["statistics"]["mentions"] > 0
 
 
 def test_browser_draws_a_patient_with_predictions(demo, tmp_path):
     with chromium() as (page, answered):
-        draw(page, demo.run.published.link, Workspace(demo.home, isolated=True))
+        draw(page, demo.run.published.link.url, Workspace(demo.home, isolated=True))
         captions = [
             re.sub(r"\s", "", text) for text in page.locator("svg g.node").all_text_contents()
         ]
