@@ -25,6 +25,7 @@ class Matcher:
         arrays = {p.stem: np.asarray(np.load(p, mmap_mode="r")) for p in folder.glob("*.npy")}
         self._cuis, self._bonus = arrays.pop("cuis"), arrays.pop("bonus")
         self.index = Index(**arrays)
+        self._scratch = Scratch.of(self.index)  # Threads may share it: the search holds the GIL.
         self._settings = settings
 
     @staticmethod
@@ -49,7 +50,7 @@ class Matcher:
             reading.begins,
             self.index,
             self._bonus,
-            Scratch.of(self.index),
+            self._scratch,
             settings.threshold,
             settings.window,
             matches,
