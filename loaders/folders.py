@@ -6,6 +6,7 @@ from pathlib import Path
 from kgtool.errors import KgtoolError
 
 _DEPTH = 5
+_ENDINGS = [kind + packed for kind in (".csv", ".tsv", ".txt") for packed in ("", ".gz")]
 
 
 def files_under(path: Path) -> list[Path]:
@@ -26,3 +27,7 @@ def find_file(files: list[Path], stem: str, *endings: str) -> Path | None:
     if others := [file for file in found if file.parent != found[0].parent]:
         raise KgtoolError(f"Both {found[0]} and {others[0]} are there. Give the folder of one.")
     return found[0] if found else None
+
+
+def find_table(files: list[Path], name: str) -> Path | None:
+    return find_file(files, name, *_ENDINGS, ".parquet")

@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.folders import files_under, find_file
+from kgtool.loaders.folders import files_under, find_table
 from kgtool.loaders.staging import Staged
 from kgtool.loaders.tables import Kind, Table
-from kgtool.loaders.visits import check_codes, describe_visits
+from kgtool.loaders.visits import check_codes, count_rows, describe_visits, refuse_conflicts
 
-_ENDINGS = [kind + packed for kind in (".csv", ".tsv", ".txt") for packed in ("", ".gz")]
 _VISIT: dict[str, Kind] = {"subject_id": "digits", "hadm_id": "digits"}
 _SYSTEMS = {"diagnoses": ["ICD9CM", "ICD10CM"], "procedures": ["ICD9PROC", "ICD10PCS"]}
 _CATEGORIES = {"noteevents": None, "discharge": "Discharge summary", "radiology": "Radiology"}
@@ -25,18 +24,14 @@ def read_mimic(staged: Staged, path: Path, *, notes: Path | None = None) -> None
     _read_stays(staged, patients, admissions)
     for kind in _SYSTEMS:
         _read_codes(staged, files, kind)
-    if file := _find(files, "prescriptions"):
+    if file := find_table(files, "prescriptions"):
         _read_orders(staged, Table(staged, file, "subject_id"))
     describe_visits(staged)
     _read_notes(staged, files, notes)
 
 
-def _find(files: list[Path], name: str) -> Path | None:
-    return find_file(files, name, *_ENDINGS, ".parquet")
-
-
 def _needed(files: list[Path], name: str, path: Path) -> Path:
-    if file := _find(files, name):
+    if file := find_table(files, name):
         return file
     raise KgtoolError(
         f"{path} has no {name} table (.csv, .csv.gz or .parquet). Give the unpacked MIMIC folder, "
@@ -63,25 +58,25 @@ def _read_stays(staged: Staged, patients: Table, admissions: Table) -> None:
         hospital_expire_flag="flag",
     )
     staged.run("mimic_stays")
-    _refuse_conflicts(staged, "people", patients.path, "subject_id")
-    _refuse_conflicts(staged, "stays", admissions.path, "hadm_id")
-    _count(staged, "patients", "patient_rows", patients.path, merged_into="people")
-    _count(staged, "admissions", "admission_rows", admissions.path, merged_into="stays")
+    refuse_conflicts(staged, "people", patients.path, "subject_id")
+    refuse_conflicts(staged, "stays", admissions.path, "hadm_id")
+    count_rows(staged, "patients", "patient_rows", patients.path, merged_into="people")
+    count_rows(staged, "admissions", "admission_rows", admissions.path, merged_into="stays")
     if not staged.size("stays"):
         raise KgtoolError(f"{admissions.path} has no rows. Download it again.")
 
 
 def _read_codes(staged: Staged, files: list[Path], kind: str) -> None:
-    if not (file := _find(files, f"{kind}_icd")):
+    if not (file := find_table(files, f"{kind}_icd")):
         return
-    if dictionary := _find(files, f"d_icd_{kind}"):
+    if dictionary := find_table(files, f"d_icd_{kind}"):
         _read_coded(Table(staged, dictionary, "long_title"), "title_file", {"long_title": "text"})
         staged.run("mimic_titles", systems=_SYSTEMS[kind])
     _read_coded(Table(staged, file, "subject_id"), "code_file", _VISIT, seq_num="integer")
     staged.run("mimic_codes", systems=_SYSTEMS[kind], kind=kind)
     for system in _SYSTEMS[kind]:
         check_codes(staged, file, system)
-    _count(staged, f"{kind}_icd", f"(FROM code_rows WHERE kind = '{kind}')", file)
+    count_rows(staged, f"{kind}_icd", f"(FROM code_rows WHERE kind = '{kind}')", file)
 
 
 def _read_coded(table: Table, name: str, needed: dict[str, Kind], **optional: Kind) -> None:
@@ -101,13 +96,13 @@ def _read_orders(staged: Staged, table: Table) -> None:
     table.read("order_file", needed, drug_type="text", route="text")
     staged.sql.execute(f"CREATE VIEW dated_orders AS SELECT *, {start} AS start FROM order_file")
     staged.run("mimic_orders")
-    _count(staged, "prescriptions", "order_rows", table.path)
+    count_rows(staged, "prescriptions", "order_rows", table.path)
 
 
 def _read_notes(staged: Staged, files: list[Path], given: Path | None) -> None:
     names = ["noteevents"] if staged.source == "mimic3" else ["discharge", "radiology"]
     files = files_under(given) if given else files
-    found = {name: file for name in names if (file := _find(files, name))}
+    found = {name: file for name in names if (file := find_table(files, name))}
     if given and not found:
         raise KgtoolError(f"{given} has no {' or '.join(names)} table. Check --notes.")
     for name, file in found.items():
@@ -123,30 +118,11 @@ def _read_notes(staged: Staged, files: list[Path], given: Path | None) -> None:
         )
         staged.sql.execute(f"CREATE OR REPLACE VIEW note_file AS SELECT *, {key} AS id FROM {name}")
         staged.run("mimic_notes", category=_CATEGORIES[name])
-        _refuse_conflicts(staged, "note_facts", file, key)
+        refuse_conflicts(staged, "note_facts", file, key)
         staged.run("mimic_note_texts")
-        _count(staged, name, "note_rows", file, merged_into="note_facts")
+        count_rows(staged, name, "note_rows", file, merged_into="note_facts")
         staged.sql.execute(f"DROP TABLE raw_{name}")
     staged.nodes["Note"] = "notes"
     staged.edges["Visit", "HAS_NOTE", "Note"] = "has_note"
     if staged.size("notes"):
         staged.properties["notes"] = staged.digest("notes", "has_note")
-
-
-def _refuse_conflicts(staged: Staged, table: str, path: Path, column: str) -> None:
-    for repeated in staged.column(
-        f"SELECT id FROM {table} GROUP BY id HAVING count(*) > 1 LIMIT 1"
-    ):
-        raise KgtoolError(f"{path} has different rows for the {column} {repeated}. Keep one.")
-
-
-def _count(
-    staged: Staged, name: str, rows: str, path: Path, merged_into: str | None = None
-) -> None:
-    count = staged.count(name, rows, merged_into=merged_into)
-    unmatched = count.dropped.get("unknown patient", 0) + count.dropped.get("unknown visit", 0)
-    if unmatched and not count.kept:
-        raise KgtoolError(
-            f"No id in {path} matches those of the patients and admissions. "
-            "Check that the tables come from one download."
-        )

@@ -17,11 +17,12 @@ from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Staged
 from kgtool.loaders.times import time_reader
 
-Kind = Literal["id", "digits", "integer", "flag", "time", "ndc", "text", "verbatim"]
+Kind = Literal["id", "digits", "code", "integer", "flag", "time", "ndc", "text", "verbatim"]
 
 _READERS = {
     "id": "as_id({})",
     "digits": "as_id({})",
+    "code": "as_id({})",
     "integer": "try_cast(as_id({}) AS INTEGER)",
     "flag": "try_cast(as_id({}) AS BOOLEAN)",
     "ndc": "as_ndc({})",
@@ -29,11 +30,13 @@ _READERS = {
     "verbatim": "{}",
 }
 _UNREAD = "{value} IS NULL AND as_text({cell}) IS NOT NULL"
+_ROUNDED = ("rounded({cell})", "a spreadsheet has rounded. Use the file as it was downloaded")
 _FAULTS = {
     "digits": (r"NOT regexp_full_match({value}, '\d+')", "is not plain digits. Correct it"),
     "integer": (_UNREAD, "is not a whole number. Correct it"),
     "flag": (_UNREAD, "is neither 0 nor 1. Correct it"),
-    "ndc": ("rounded({cell})", "a spreadsheet has rounded. Use the file as it was downloaded"),
+    "ndc": _ROUNDED,
+    "code": _ROUNDED,
 }
 _LONGEST_ROW = 8_000_000
 _CAUSES = {
@@ -44,6 +47,10 @@ _CAUSES = {
     "GZIP": "its compressed data is cut off or damaged",
     "invalid state": "its line endings or quotes are mixed",
 }
+
+
+class NoHeader(KgtoolError):
+    """No line near the start of a file names an expected column."""
 
 
 class Table:
@@ -88,7 +95,7 @@ class Table:
                     self._skip, self._separator = number, separator
                     self._has_rows = any(rest.strip() for rest in islice(file, 50))
                     return names
-        raise KgtoolError(f"{self.path} has no header line that names {' or '.join(landmarks)}.")
+        raise NoHeader(f"{self.path} has no header line that names {' or '.join(landmarks)}.")
 
     def _copy(self, table: str, kinds: Mapping[str, Kind]) -> None:
         places = {name: f"c{place}" for place, name in enumerate(self.header)}

@@ -1,4 +1,4 @@
-"""What every clinical dataset shares: visits in order, and checked ICD codes."""
+"""What every clinical dataset shares: visits in order, counted rows, and checked ICD codes."""
 
 from pathlib import Path
 
@@ -12,9 +12,10 @@ _STRIPPED = {
 }
 
 
-def describe_visits(staged: Staged) -> None:
-    """Make the graph from ``people``, ``stays``, ``code_rows``, ``orders``, ``titles``."""
+def describe_visits(staged: Staged, contents: str = "icd_contents") -> None:
+    """Make the graph from ``people`` and ``stays``. The script ``contents`` fills the visits."""
     staged.run("visits", dataset=staged.source)
+    staged.run(contents)
     staged.sql.execute(f"ALTER TABLE codes RENAME title TO {staged.source}_name")
     staged.nodes |= {"Patient": "patients", "Visit": "visits", "Drug": "drugs", "Code": "codes"}
     staged.edges |= {
@@ -41,4 +42,23 @@ def check_codes(staged: Staged, path: Path, system: str) -> None:
         raise KgtoolError(
             f"{path} has the {system} code {cell!r}, so its codes were saved as numbers and have "
             "lost their leading zeros. Use the file as downloaded, or save that column as text."
+        )
+
+
+def refuse_conflicts(staged: Staged, table: str, path: Path, column: str) -> None:
+    for repeated in staged.column(
+        f"SELECT id FROM {table} GROUP BY id HAVING count(*) > 1 LIMIT 1"
+    ):
+        raise KgtoolError(f"{path} has different rows for the {column} {repeated}. Keep one.")
+
+
+def count_rows(
+    staged: Staged, name: str, rows: str, path: Path, merged_into: str | None = None
+) -> None:
+    count = staged.count(name, rows, merged_into=merged_into)
+    unmatched = count.dropped.get("unknown patient", 0) + count.dropped.get("unknown visit", 0)
+    if unmatched and not count.kept:
+        raise KgtoolError(
+            f"No id in {path} matches those of the patients and visits. "
+            "Check that the tables come from one download."
         )

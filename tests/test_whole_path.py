@@ -132,6 +132,22 @@ def test_a_users_split_is_kept_and_the_rest_are_counted(home, tmp_path):
     assert "50 patients" in str(export)
 
 
+def test_a_cohort_with_grouped_labels(home, files, tmp_path):
+    (tmp_path / "labels.csv").write_text("code,label\n4280,heart\n401.9,heart\nXYZ,other\n")
+    words = "--graph", "icd-atc", "--cohort", "cgl", "--labels", tmp_path / "labels.csv"
+    printed = command(home, "export", *words).stdout
+    export = kgtool.open_export(home=home)
+    stays = pd.read_csv(next(files[1].glob("ADMISSIONS*")), dtype=str)["SUBJECT_ID"].value_counts()
+    single = stays.index[stays == 1]
+    assert f"{len(single)} only train, as they have fewer than two visits" in printed
+    assert "1 match no code in use, such as XYZ" in printed
+    splits = export.visits.to_pandas().groupby("patient")["split"].first()
+    assert set(splits[single]) == {"train"} and splits.nunique() == 3 and len(splits) == 80
+    labels = export.graph.codes.query("label and kind == 'diagnosis'").set_index("key")["group"]
+    assert labels.to_dict() == {"ICD9CM:428.0": "heart", "ICD9CM:401.9": "heart"}
+    assert "drug_reasons" not in export.visits.column_names
+
+
 def assert_published(home, run):
     stored = kgtool.query(
         """MATCH (:Run {id: $id, state: 'done'})-[:MADE]->(p)-[:FOR]->(v)

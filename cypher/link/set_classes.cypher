@@ -3,5 +3,5 @@ UNWIND $rows AS row
 MATCH (drug) WHERE id(drug) = row.id
 CALL (drug) { MATCH (drug)-[old:CLASSIFIED_AS {load: 'link'}]->() DELETE old }
 UNWIND row.classes AS class
-MATCH (code:Code {system: 'ATC', code: class[0]})
-CREATE (drug)-[:CLASSIFIED_AS {via: class[1], load: 'link'}]->(code)
+MATCH (code:Code {system: class[0], code: class[1]})
+CREATE (drug)-[:CLASSIFIED_AS {via: class[2], load: 'link'}]->(code)

@@ -71,6 +71,18 @@ def gbert(**options: Any) -> object:
     return load_gbert(**options)
 
 
+@load.command()
+@_path
+@_replace
+@_method
+@shows()
+def synthea(**options: Any) -> object:
+    """Load the folder of Synthea's CSV export.  [default: $KGTOOL_SYNTHEA]"""
+    from kgtool.loading import load_synthea
+
+    return load_synthea(**options)
+
+
 @click.command()
 @shows()
 def status(home: Home) -> object:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from kgtool.cli.output import shows
-from kgtool.export import GRAPHS, PROTOCOLS, SAPBERT
+from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
 from kgtool.training import TASKS
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -19,6 +19,8 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "--protocol", type=click.Choice(PROTOCOLS), default="strict", help="What training may see."
 )
 @click.option("--split", type=FILE, help="A table with the columns patient and split.")
+@click.option("--cohort", type=click.Choice(COHORTS), help="A paper's patients, split and labels.")
+@click.option("--labels", type=FILE, help="The codes to predict: a list, or a table with groups.")
 @click.option("--sources", help="UMLS sources whose relations count, or: default, paper, all.")
 @click.option("--encoder", default=SAPBERT, help="The model or folder that embeds concept names.")
 @shows()

@@ -16,10 +16,12 @@ import pyarrow.compute as pc
 from kgtool.cypher import statement
 from kgtool.database import Database, connect, finished_loads
 from kgtool.errors import KgtoolError, require_choice
-from kgtool.export import GRAPHS, PROTOCOLS, SAPBERT
+from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
+from kgtool.export.cohorts import Cohort, choose_cohort
 from kgtool.export.cooccurrence import cooccurrence_edges
 from kgtool.export.folder import Export, Graph, write_export
 from kgtool.export.graphs import Pair, tree_graph, umls_graph
+from kgtool.export.labels import read_labels
 from kgtool.export.names import NameEncoder
 from kgtool.export.records import Records, read_records
 from kgtool.export.split import read_split, with_split
@@ -36,25 +38,34 @@ def export_graph(
     dataset: str | None = None,
     protocol: str = "strict",
     split: str | os.PathLike[str] | None = None,
+    cohort: str | None = None,
+    labels: str | os.PathLike[str] | None = None,
     sources: str | Iterable[str] | None = None,
     encoder: str | os.PathLike[str] = SAPBERT,
     home: Home = None,
 ) -> Export:
     """Fix a graph, a protocol and a patient split in a folder that training can use anywhere.
 
-    ``sources`` and ``encoder`` concern the ``umls`` graph alone.
+    ``cohort`` takes a paper's patients, split and labels; the files ``split`` and ``labels`` go
+    before it. ``sources`` and ``encoder`` concern the ``umls`` graph alone.
     """
     require_choice("graph", graph, GRAPHS)
     require_choice("protocol", protocol, PROTOCOLS)
+    if cohort is not None:
+        require_choice("cohort", cohort, COHORTS)
     workspace = Workspace.at(home)
     chosen = None if split is None else read_split(Path(split))
+    listed = None if labels is None else read_labels(Path(labels))
     about: dict[str, Any] = {"graph": graph, "protocol": protocol}
     with connect(workspace) as db, db.exclusive():
         loads = finished_loads(db)
         about["dataset"] = dataset = _choose_dataset(db, dataset)
         if graph == "umls":
             about["sources"] = _choose_sources(loads, sources)
-        records = read_records(db, dataset, with_notes=graph == "umls")
+        with_reasons = loads[dataset].get("reasons", False)
+        records = read_records(db, dataset, with_notes=graph == "umls", with_reasons=with_reasons)
+        if members := cohort and _cohort(db, dataset, cohort, records.visits, chosen):
+            chosen, about["cohort"] = members.split, members.flow
         visits, about["patients_left_out"] = with_split(records.visits, chosen)
         built = build_graph(
             replace(records, visits=visits),
@@ -63,6 +74,11 @@ def export_graph(
             loads[dataset].get("labels"),
             lambda cuis: _relations(db, cuis, about["sources"], loads["umls"]["sources"]),
         )
+    if members:
+        built = replace(built, codes=members.relabel(built.codes, visits, protocol))
+    if listed:
+        codes, about["labels"] = listed.relabel(built.codes)
+        built = replace(built, codes=codes)
     if graph == "umls":
         names = NameEncoder(os.fspath(encoder), workspace.folder("embeddings"))
         # Apart, so that not even the rounding of a known name depends on a held-out patient.
@@ -137,6 +153,13 @@ def _choose_sources(loads: dict[str, Any], wanted: str | Iterable[str] | None) -
     if "notes" in loads and loads["notes"]["umls"] != loads["umls"]["fingerprint"]:
         raise KgtoolError("The notes were read with another UMLS release. Run `kgtool extract`.")
     return select_sources(wanted, loads["umls"]["sources"])
+
+
+def _cohort(
+    db: Database, dataset: str, name: str, visits: pa.Table, chosen: dict[str, str] | None
+) -> Cohort:
+    rows = db.stream(statement("export/noted_visits"), dataset=dataset) if name == "cgl" else ()
+    return choose_cohort(name, visits, {visit for (visit,) in rows}, chosen)
 
 
 def _note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """An export on disk. Opening one needs no database."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -40,7 +41,8 @@ class Graph:
     """What a concept embedding is built on.
 
     ``nodes`` has key, name, kind and known; ``codes`` has key, name, kind, known, label, node and
-    ancestors. Known rows come first: under the strict protocol, those of training patients.
+    ancestors, and group where a label file groups them. Known rows come first: under the strict
+    protocol, those of training patients.
     """
 
     nodes: pd.DataFrame
@@ -112,9 +114,31 @@ class Export:
             f"{graph['codes']:,} codes, {graph['codes_with_concept_share']:.1%} of them in UMLS; "
             f"{graph['mentions']:,} note concepts in visits",
             *([f"{left_out:,} patients are left out: the split omits them."] if left_out else []),
+            *(_cohort_lines(about["cohort"]) if "cohort" in about else []),
+            *(_label_lines(about["labels"]) if "labels" in about else []),
             f"\n{splits}\n\nExport: {self.path}\nNext: kgtool train",
         ]
         return "\n".join(lines)
+
+
+def _cohort_lines(flow: dict[str, Any]) -> Iterator[str]:
+    yield f"\nCohort {flow['name']}: {flow['kept']:,} of {flow['patients']:,} patients"
+    for rule, count in flow["removed"].items():
+        yield f"  {count:,} only train, as they have {rule}"
+    if "forced" in flow:
+        yield f"  {flow['forced']:,} are forced into training; ids differ from the published split"
+    if count := flow.get("not_held_out"):
+        yield f"  {count:,} that the split holds out are outside the cohort, and so train"
+
+
+def _label_lines(about: dict[str, Any]) -> Iterator[str]:
+    counts = {kind: about["labels"].get(kind, "default") for kind in ("diagnosis", "drug")}
+    labels = " and ".join(f"{count} {kind} labels" for kind, count in counts.items())
+    yield f"\n{about['listed']:,} listed codes; {labels}"
+    if count := about["unmatched"]:
+        yield f"  {count:,} match no code in use, such as {', '.join(about['unmatched_examples'])}"
+    if count := about["held_out_only"]:
+        yield f"  {count:,} are no labels, as only held-out patients have them"
 
 
 def open_export(path: str | os.PathLike[str] | None = None, *, home: Home = None) -> Export:

@@ -1,5 +1,6 @@
 """A dataset's visits, and the codes and concepts that they use, read through Cypher."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -40,7 +41,7 @@ class Records:
     orders: dict[str, int]
 
 
-def read_records(db: Database, dataset: str, *, with_notes: bool) -> Records:
+def read_records(db: Database, dataset: str, *, with_notes: bool, with_reasons: bool) -> Records:
     rows = db.stream(
         statement("export/visits"), dataset=dataset, with_notes=with_notes, unknown=UNKNOWN_TIME
     )
@@ -70,9 +71,21 @@ def read_records(db: Database, dataset: str, *, with_notes: bool) -> Records:
     visits = raw.drop_columns([*lists, "coded_orders"])
     for name, column in lists.items():
         visits = visits.append_column(name, column)
+    if with_reasons:
+        visits = visits.append_column("drug_reasons", _drug_reasons(db, dataset, visits))
     mapped = orders["coded"][orders["drug"].isin(classes["drug"])]
     counts = {"coded": int(orders["coded"].sum()), "mapped": int(mapped.sum())}
     return Records(visits, tree.set_index("key"), concepts.set_index("key"), counts)
+
+
+def _drug_reasons(db: Database, dataset: str, visits: pa.Table) -> pa.Array:
+    """For each of a visit's drugs, those of its diagnoses that the drug was given for."""
+    reasons = defaultdict[tuple[str, str], list[str]](list)
+    for visit, drug, reason in db.stream(statement("export/reasons"), dataset=dataset):
+        reasons[visit, drug].append(reason)
+    rows = zip(visits["visit"].to_pylist(), visits["drugs"].to_pylist(), strict=True)
+    lists = [[sorted(reasons.get((visit, drug), ())) for drug in drugs] for visit, drugs in rows]
+    return pa.array(lists, pa.list_(pa.list_(pa.string())))
 
 
 def _table(rows: Iterable[tuple[Any, ...]]) -> pa.Table:

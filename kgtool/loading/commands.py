@@ -1,4 +1,4 @@
-"""The three loads. Each checks all of its files before the first write."""
+"""The loads. Each checks all of its files before the first write."""
 
 import logging
 import os
@@ -15,6 +15,7 @@ from kgtool.loaders.drug_maps import read_drug_maps
 from kgtool.loaders.gbert import read_gbert
 from kgtool.loaders.mimic import read_mimic
 from kgtool.loaders.staging import Staged, staging
+from kgtool.loaders.synthea import read_synthea
 from kgtool.loaders.umls import read_umls
 from kgtool.loading.report import LoadReport, report
 from kgtool.loading.store import METHODS, store
@@ -29,6 +30,7 @@ _WHERE = {
     "https://www.nlm.nih.gov/research/umls/",
     "mimic": "MIMIC is at https://physionet.org, where its 100-patient demos need no login",
     "gbert": "The benchmark is the data folder of https://github.com/jshang123/G-Bert",
+    "synthea": "Synthea and its sample exports are at https://synthea.mitre.org",
 }
 
 
@@ -74,6 +76,13 @@ def load_gbert(
     """Load the G-BERT benchmark. MIMIC-III's ``admissions`` table puts its visits in time order."""
     read = partial(read_gbert, path=_locate("gbert", path), admissions=_optional(admissions))
     return _load([read], replace, method, home)
+
+
+def load_synthea(
+    path: File | None = None, *, replace: bool = False, method: str = "auto", home: Home = None
+) -> LoadReport:
+    """Load Synthea's CSV export, with the diagnosis that each treatment is for."""
+    return _load([partial(read_synthea, path=_locate("synthea", path))], replace, method, home)
 
 
 def _load(

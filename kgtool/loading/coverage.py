@@ -35,7 +35,7 @@ class Coverage:
         if self.orders:
             lines += [
                 f"{self.dataset}: {_share(self.main_orders_classed, self.main_orders)} main drug "
-                f"orders have an ATC class; {self.labels_per_visit or 0:.1f} classes a visit",
+                f"orders have a class; {self.labels_per_visit or 0:.1f} classes a visit",
                 f"  all orders: {_listed(self.orders)}",
             ]
         if self.drug_misses:

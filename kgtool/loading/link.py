@@ -1,4 +1,4 @@
-"""Deriving the code trees and the drug classes from all that is stored.
+"""Deriving the code trees, meanings and drug classes from all that is stored.
 
 Only differences are written. The result depends on what is loaded, never on the order of loading.
 """
@@ -18,7 +18,8 @@ Key = tuple[str, str]
 Row = dict[str, Any]
 
 # Where loads name a code differently, the first of these wins.
-_NAME_KEYS = ("umls_name", "mimic4_name", "mimic3_name", "gbert_name")
+_NAME_KEYS = ("umls_name", "mimic4_name", "mimic3_name", "gbert_name", "synthea_name")
+_LISTED_ON_CONCEPTS = ("SNOMEDCT", "RXNORM")
 
 
 def link(db: Database) -> None:
@@ -29,7 +30,7 @@ def link(db: Database) -> None:
         (row["properties"].get("system"), row["properties"].get("code")): row
         for row in db.read(statement("link/codes"))
     }
-    needed = {("ATC", code) for found in classes.values() for code, _ in found}
+    needed = {(system, code) for found in classes.values() for system, code, _ in found}
     needed |= {key for key, row in stored.items() if _names(row["properties"]) or row["anchored"]}
     placed = {system: set(codes) for system, codes in db.stream(statement("link/placed_codes"))}
     in_umls = [key for key, row in stored.items() if "umls_name" in row["properties"]]
@@ -44,19 +45,23 @@ def link(db: Database) -> None:
     unused = stored.keys() - parents.keys()
     derived = (key for key in unused if stored[key]["properties"].get("derived"))
     db.write_batches(statement("link/drop_codes"), derived, size=2000)
+    if keys := [f"{system}:{code}" for system, code in needed if system in _LISTED_ON_CONCEPTS]:
+        db.write(statement("link/meanings"), keys=keys)
 
 
 def _classify(db: Database, drugs: list[Row]) -> dict[int, list[list[str]]]:
-    """For each drug's node, its [class, via] pairs."""
+    """For each drug's node, its classes as [system, code, via]."""
     classifier = DrugClassifier(
         db.stream(statement("link/medicines")), db.stream(statement("link/mappings"))
     )
     classes = {}
     for drug in drugs:
-        via, found = "source", [drug["atc"]]
-        if not drug["atc"]:
+        system = "RXNORM" if drug["rxcui"] else "ATC"
+        if own := drug["rxcui"] or drug["atc"]:
+            via, found = "source", [own]
+        else:
             via, found = classifier.classify(drug["ndc"], drug["name"], drug["route"])
-        classes[drug["id"]] = [[code, via] for code in found]
+        classes[drug["id"]] = [[system, code, via] for code in found]
     return classes
 
 

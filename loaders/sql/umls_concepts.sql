@@ -14,8 +14,12 @@ WITH strings AS (
   SELECT cui, sorted_set(list(tui)) AS types FROM type_rows
   WHERE reason IS NULL AND hash(cui) % getvariable('shares') = getvariable('share')
   GROUP BY cui
+), coded AS (
+  SELECT cui, list_sort(list(key)) AS codes FROM listed_codes
+  WHERE hash(cui) % getvariable('shares') = getvariable('share')
+  GROUP BY cui
 )
 SELECT cui, cui, names[1].str, coalesce(types, []), sources,
-       [name.str FOR name IN names], [name.sabs FOR name IN names], def
-FROM named LEFT JOIN typed USING (cui)
+       [name.str FOR name IN names], [name.sabs FOR name IN names], def, codes
+FROM named LEFT JOIN typed USING (cui) LEFT JOIN coded USING (cui)
 LEFT JOIN (SELECT cui, def FROM definition_rows WHERE reason IS NULL) USING (cui);

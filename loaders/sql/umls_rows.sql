@@ -37,5 +37,13 @@ CREATE TABLE retired AS
 SELECT cui1 AS key, cui1 AS cui, min(cui2) FILTER (rel = 'SY') AS successor
 FROM retired_rows WHERE reason IS NULL GROUP BY cui1;
 
+-- SNOMED CT and RxNorm get Code nodes only where a dataset uses them, so concepts list their codes.
+CREATE TABLE listed_codes AS
+SELECT DISTINCT cui, replace(sab, '_US', '') || ':' || code AS key FROM mrconso
+WHERE sab IN ('SNOMEDCT_US', 'RXNORM') AND sab IN (FROM chosen) AND cui IN (FROM cuis)
+  AND regexp_full_match(code, '\d+')
+QUALIFY rank() OVER (PARTITION BY sab, code
+                     ORDER BY suppress <> 'N', tty NOT IN ('PT', 'OAP', 'IN', 'SCD', 'SBD')) = 1;
+
 CREATE TABLE concepts (key TEXT, cui TEXT, name TEXT, types TEXT[], sources TEXT[],
-                       synonyms TEXT[], synonym_sources TEXT[], definition TEXT);
+                       synonyms TEXT[], synonym_sources TEXT[], definition TEXT, codes TEXT[]);

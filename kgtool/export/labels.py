@@ -1,0 +1,157 @@
+"""A user's list of the codes to predict, each by itself or in groups."""
+
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from kgtool.errors import KgtoolError
+from kgtool.loaders.staging import staging
+from kgtool.loaders.tables import NoHeader, Table
+from kgtool.stored import file_fingerprint
+
+_SYSTEMS = ("ICD9CM", "ICD10CM", "SNOMEDCT", "ATC", "RXNORM", "ICD9PROC", "ICD10PCS")
+_SPELLINGS = {name: name for name in _SYSTEMS} | {
+    "9": "ICD9CM", "ICD9": "ICD9CM", "10": "ICD10CM", "ICD10": "ICD10CM",
+    "SNOMED": "SNOMEDCT", "SNOMEDCTUS": "SNOMEDCT",
+}  # fmt: skip
+_EXAMPLES = 5
+
+
+class Listed(NamedTuple):
+    code: str
+    system: str | None
+    group: str | None
+
+
+@dataclass(frozen=True)
+class LabelList:
+    path: Path
+    fingerprint: str
+    rows: list[Listed]
+
+    def relabel(self, codes: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """The codes with the listed ones as labels, and what became of the list.
+
+        Only known codes decide which labels there are, and which kinds keep their default ones.
+        """
+        groups, unmatched = self._match(codes["key"].tolist())
+        listed = codes["key"].isin(groups.keys())
+        group = codes["key"].map(groups).astype("str")
+        name = group.fillna(codes["key"])
+        chosen = listed & (listed & codes["known"]).groupby([codes["kind"], name]).transform("any")
+        if not chosen.any():
+            whose = "a training patient" if groups else "this dataset"
+            raise KgtoolError(
+                f"{self.path} lists no code of {whose}. Codes must match in full, "
+                f"as {codes['key'].iloc[0].partition(':')[2]} would."
+            )
+        counts = name[chosen].groupby(codes["kind"]).nunique()
+        codes = codes.assign(label=chosen.where(codes["kind"].isin(counts.index), codes["label"]))
+        if any(row.group for row in self.rows):
+            codes = codes.assign(group=group.where(chosen))
+        return codes, {
+            "fingerprint": self.fingerprint,
+            "listed": len(groups) + len(unmatched),
+            "unmatched": len(unmatched),
+            "unmatched_examples": unmatched[:_EXAMPLES],
+            "held_out_only": int((listed & ~chosen).sum()),
+            "labels": {kind: int(count) for kind, count in counts.items()},
+        }
+
+    def _match(self, keys: list[str]) -> tuple[dict[str, str | None], list[str]]:
+        """The group of each listed key, and the listed codes that match none."""
+        spelt = defaultdict[str, list[str]](list)
+        for key in keys:
+            code = key.partition(":")[2].upper()
+            for spelling in {code, code.replace(".", "")}:
+                spelt[spelling].append(key)
+        groups: dict[str, str | None] = {}
+        unmatched: dict[tuple[str, str | None], None] = {}
+        for row in self.rows:
+            found = _keys(spelt, row.code, row.system)
+            if len(found) > 1:
+                raise KgtoolError(
+                    f"{self.path} has the code {row.code}, which could be {' or '.join(found)}. "
+                    "Give each code's system in a column named system."
+                )
+            if not found:
+                unmatched[row.code, row.system] = None
+            elif groups.setdefault(found[0], row.group) != row.group:
+                raise KgtoolError(f"{self.path} gives the code {row.code} two labels. Keep one.")
+        self._refuse_lost_zeros(spelt, unmatched)
+        return groups, [code for code, _ in unmatched]
+
+    def _refuse_lost_zeros(
+        self, spelt: Mapping[str, list[str]], unmatched: Iterable[tuple[str, str | None]]
+    ) -> None:
+        """Read as numbers, 0389 turns into 389, and 428.0 into 428."""
+        dotted = [row.code for row in self.rows if re.fullmatch(r"\d+\.\d+", row.code)]
+        forms = []
+        if not any(row.code.startswith("0") for row in self.rows):
+            forms += ["0{}", "00{}"]
+        if dotted and not any(code.endswith("0") for code in dotted):
+            forms += ["{}.0", "{}.00", "{}0"]
+        for (code, system), form in product(unmatched, forms):
+            if code[0].isdigit() and (found := _keys(spelt, form.format(code), system)):
+                raise KgtoolError(
+                    f"{self.path} has the code {code}, which looks like {found[0]} saved as a "
+                    "number, without its zeros. Save the codes as text, in full, or remove it."
+                )
+
+
+def read_labels(path: Path) -> LabelList:
+    """A table with ``code``, and optionally ``system`` and ``label``, or one code a line."""
+    if not path.is_file():
+        raise KgtoolError(f"{path} is not a file. Check --labels.")
+    try:
+        cells = _table(path)
+    except NoHeader:
+        cells = _plain_list(path)
+    rows = {_listed(path, *row) for row in cells if any(row)}
+    if not rows:
+        raise KgtoolError(f"{path} lists no codes. Check --labels.")
+    return LabelList(path, file_fingerprint(path), sorted(rows, key=str))
+
+
+def _table(path: Path) -> list[tuple[Any, ...]]:
+    with tempfile.TemporaryDirectory() as folder, staging(Path(folder)) as staged:
+        Table(staged, path, "code").read("listed", {"code": "text"}, system="id", label="id")
+        return staged.sql.execute("SELECT code, system, label FROM listed").fetchall()
+
+
+def _plain_list(path: Path) -> list[tuple[Any, ...]]:
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    codes = [line.strip(" \t\xa0,;\"'") for line in lines]
+    for number, code in enumerate(codes, 1):
+        if not re.fullmatch(r"[\w.:-]*", code):
+            raise KgtoolError(
+                f"Line {number} of {path} is not one code. Give one code a line, or a table with "
+                "a header that names the column code."
+            )
+    return [(code, None, None) for code in codes]
+
+
+def _listed(path: Path, code: str | None, system: str | None, group: str | None) -> Listed:
+    # AHRQ's CCS tables pad their codes, inside single quotes.
+    prefix, _, code = (code or "").strip(" \xa0'").upper().rpartition(":")
+    if not code:
+        raise KgtoolError(f"{path} has a row for {group or system} without a code. Correct it.")
+    if re.fullmatch(r"\d[.,]\d+E\+\d+|\d+,\d+", code):
+        raise KgtoolError(f"{path} has the code {code}, saved as a number. Save the codes as text.")
+    spelling = re.sub(r"[\W_]", "", prefix or system or "").upper()
+    if spelling and spelling not in _SPELLINGS:
+        raise KgtoolError(
+            f"{path} has the system {prefix or system}. Choose from: {', '.join(_SYSTEMS)}."
+        )
+    return Listed(code, _SPELLINGS.get(spelling), group)
+
+
+def _keys(spelt: Mapping[str, list[str]], code: str, system: str | None) -> list[str]:
+    return [key for key in spelt.get(code, ()) if system in (None, key.partition(":")[0])]

@@ -1,0 +1,82 @@
+import pandas as pd
+import pytest
+
+from kgtool.errors import KgtoolError
+from kgtool.export.labels import read_labels
+
+KNOWN = "ICD9CM:428.0 ICD9CM:038.9 ICD9CM:401.9 ICD9CM:E880.1 ICD10CM:E88.01 ATC:C07AB ATC:N02BE"
+LATER = "ICD10CM:I50.9 ICD9CM:486 ATC:A01AA"
+DEFAULT_DRUGS = {"ATC:C07AB", "ATC:N02BE"}
+
+
+@pytest.fixture
+def relabel(tmp_path):
+    def run(text, later=LATER):
+        rows = [
+            (key, "drug" if key.startswith("ATC") else "diagnosis", key in KNOWN, key in KNOWN)
+            for key in f"{KNOWN} {later}".split()
+        ]
+        (tmp_path / "labels.csv").write_text(text, encoding="utf-8")
+        codes = pd.DataFrame(rows, columns=["key", "kind", "known", "label"])
+        return read_labels(tmp_path / "labels.csv").relabel(codes)
+
+    return run
+
+
+def labels(codes):
+    assert codes["label"].dtype == bool
+    return set(codes["key"][codes["label"]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "4280\n0389\n401\n486\n",
+        "\ufeff428.0\r\n\r\nicd9cm:038.9\r\n401\r\n486\r\n4280",
+        "My labels\nSystem;Code\nICD-9;'4280 '\n;\n9;0389\n;401\nICD9CM;486\n",
+    ],
+)
+def test_listed_codes_match_in_full_and_the_other_kind_keeps_its_labels(relabel, text):
+    codes, about = relabel(text)
+    assert labels(codes) == {"ICD9CM:428.0", "ICD9CM:038.9"} | DEFAULT_DRUGS
+    assert "group" not in codes
+    assert (about["listed"], about["unmatched_examples"], about["held_out_only"]) == (4, ["401"], 1)
+
+
+def test_a_group_needs_a_known_code_and_then_takes_later_ones(relabel):
+    codes, about = relabel("code,label\n4280,heart\nI509,heart\n486,lung\n4019,\nc07ab,\n")
+    assert labels(codes) == {"ICD9CM:428.0", "ICD10CM:I50.9", "ICD9CM:401.9", "ATC:C07AB"}
+    groups = codes.set_index("key")["group"].dropna().to_dict()
+    assert groups == {"ICD9CM:428.0": "heart", "ICD10CM:I50.9": "heart"}
+    assert about["labels"] == {"diagnosis": 2, "drug": 1}
+
+
+def test_a_held_out_patient_cannot_switch_off_the_default_labels(relabel):
+    text = "4280\nA01AA\n"
+    assert labels(relabel(text)[0]) == labels(relabel(text, later="")[0]) > DEFAULT_DRUGS
+
+
+@pytest.mark.parametrize("text", ["E880.1", "code,system\nE8801,ICD9CM"])
+def test_a_dot_or_a_system_settles_which_code_is_meant(relabel, text):
+    assert labels(relabel(text)[0]) == {"ICD9CM:E880.1"} | DEFAULT_DRUGS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("4280\n389", "038.9 saved as a number"),
+        ("428.0\n38.9", "038.9 saved as a number"),
+        ("428\n401.9", "428.0 saved as a number"),
+        ("code;label\n401,9;a", "saved as a number"),
+        ("E8801", "could be ICD9CM:E880.1 or ICD10CM:E88.01"),
+        ("code,label\n4280,a\n428.0,b", "two labels"),
+        ("code,system\n4280,READ", "the system READ"),
+        ("4280,heart\n486,lung", "Line 1"),
+        ("428", "no code of this dataset"),
+        ("486", "no code of a training patient"),
+        ("\n", "lists no codes"),
+    ],
+)
+def test_a_list_that_would_be_misread_is_refused(relabel, text, message):
+    with pytest.raises(KgtoolError, match=message):
+        relabel(text)
