@@ -17,8 +17,7 @@ METRICS = ["auprc", "f1@0.3", "jaccard@0.3"]
 def scores(model: str, seed: int, splits: list[str]) -> dict[str, float]:
     run = kgtool.train("medication", model=model, seed=seed, publish=False)
     values = run.metrics.set_index(["split", "metric"])["value"]
-    task = run.manifest["tasks"]["medication"]
-    seconds = task["seconds"] + (task["pretraining"] or {}).get("seconds", 0)
+    seconds = run.seconds("medication")
     return {f"{s} {m}": 100 * values[s, m] for s in splits for m in METRICS} | {"seconds": seconds}
 
 

@@ -27,7 +27,7 @@ from kgtool.training.architectures import build_model
 from kgtool.training.cohort import Cohort
 from kgtool.training.config import resolve
 from kgtool.training.hardware import Hardware, use_hardware
-from kgtool.training.pretraining import pretraining_stage
+from kgtool.training.pretexts import reconstruction_stage
 from kgtool.training.problem import Problem
 from kgtool.training.settings import Settings
 from kgtool.training.trainer import Trainer
@@ -49,7 +49,7 @@ def fast(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) -> 
     """The product's own trainer. The epoch includes making the samples and the frozen table."""
     results = {}
     for precision in dict.fromkeys(["fp32", hardware.precision("auto")]):
-        stage = pretraining_stage(cohort, settings, hardware)
+        stage = reconstruction_stage(cohort, settings, hardware)
         trainer = Trainer(stage, settings.pretraining, hardware, precision)
         batches = np.random.default_rng(0).choice(
             len(stage.groups), (steps + 2, trainer.batch_size)

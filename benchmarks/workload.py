@@ -61,6 +61,7 @@ def _graph(rng: np.random.Generator, scale: float) -> Graph:
         "kind": ["diagnosis"] * diagnoses + ["drug"] * DRUGS,
         "known": True,
         "label": True,
+        "ancestors": [[]] * len(keys),
         "node": rng.choice(nodes, len(keys), replace=False),
     }
     return Graph(

@@ -1,3 +1,4 @@
+from .comparison.command import compare as compare
 from .database import browse as browse
 from .database import database_status as database_status
 from .database import dump_database as dump_database
@@ -12,9 +13,11 @@ from .export.folder import open_export as open_export
 from .learning import train as train
 from .loading import load_gbert as load_gbert
 from .loading import load_mimic as load_mimic
+from .loading import load_synthea as load_synthea
 from .loading import load_umls as load_umls
 from .notes import annotate as annotate
 from .notes import extract as extract
 from .overview import status as status
 from .publishing import publish as publish
+from .training.architectures import register_architecture as register_architecture
 from .training.run import open_run as open_run

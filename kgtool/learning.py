@@ -1,20 +1,17 @@
 """`kgtool train`: fit a run, and publish it where its database is at hand."""
 
-import logging
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kgtool.errors import KgtoolError, require_choice
+from kgtool.errors import require_choice
 from kgtool.export.folder import open_export
 from kgtool.publishing import Published, publish_if_at_hand
 from kgtool.training import TASKS
 from kgtool.training.config import Config, resolve
 from kgtool.training.run import Run
 from kgtool.workspace import Home, Workspace
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -60,10 +57,7 @@ def train(
 
     with use_hardware(device) as hardware:
         run = fit_run(opened, Path(model).stem, settings, seed, hardware, workspace)
-    published = None
-    if publish and hardware.leads:
-        try:
-            published = publish_if_at_hand(run, workspace)
-        except KgtoolError as error:
-            logger.warning("The run is saved, but could not be published. %s", error)
-    return Trained(run.path, run.manifest, published)
+    published = (
+        publish_if_at_hand([run], workspace, predictions=True) if publish and hardware.leads else []
+    )
+    return Trained(run.path, run.manifest, published[0] if published else None)

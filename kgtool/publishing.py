@@ -1,6 +1,7 @@
 """A run into the graph: its metrics, and a prediction on each held-out visit."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from kgtool.workspace import Home, Workspace
 
 TOP_LABELS = 20
 LINKED_CODES = 3
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,43 +52,54 @@ def publish(run: str | os.PathLike[str] | None = None, *, home: Home = None) -> 
         return _write(db, opened)
 
 
-def publish_if_at_hand(run: Run, workspace: Workspace) -> Published | None:
-    """Publish if the workspace's database holds the very data that the run was exported from."""
-    if not has_database(workspace):
-        return None
-    export = run.manifest["export"]
-    with connect(workspace) as db, db.exclusive():
-        load = stored_loads(db).get(export["dataset"], {})
-        same = load.get("fingerprint") == export["loads"][export["dataset"]]
-        return _write(db, run) if same else None
+def publish_if_at_hand(
+    runs: list[Run], workspace: Workspace, *, predictions: bool
+) -> list[Published]:
+    """Publish runs of one dataset, if the workspace's database holds the very data that they used.
+
+    The runs are saved by now, so a failure here is only a warning.
+    """
+    export = runs[0].manifest["export"]
+    try:
+        if not has_database(workspace):
+            return []
+        with connect(workspace) as db, db.exclusive():
+            load = stored_loads(db).get(export["dataset"], {})
+            if load.get("fingerprint") != export["loads"][export["dataset"]]:
+                return []
+            if predictions:
+                return [_write(db, run) for run in runs]
+            for run in runs:
+                _write_metrics(db, run, state=None)
+    except KgtoolError as error:
+        logger.warning("The results are saved, but could not be published. %s", error)
+    return []
 
 
-def _write(db: Database, run: Run) -> Published:
+def _write_metrics(db: Database, run: Run, state: str | None) -> None:
     about, export = run.manifest, run.manifest["export"]
     facts = {name: about[name] for name in ("model", "seed", "created", "fingerprint")}
     facts |= {name: export[name] for name in ("dataset", "graph", "protocol", "order")}
-    facts |= {
-        "name": about["model"],
-        "tasks": list(about["tasks"]),
-        "settings": json.dumps(about["settings"]),
-    }
+    facts |= {"name": about["model"], "tasks": list(about["tasks"])}
+    facts["settings"] = json.dumps(about["settings"])
     metrics = [row | {"name": _metric_caption(row)} for row in about["metrics"]]
-    own = {"run": about["id"]}
-    db.run(statement("publish/forget_retrained"), **own, created=about["created"])
-    db.write(statement("publish/run"), **own, facts=facts, metrics=metrics)
-    total = 0
-    for task, record in about["tasks"].items():
+    db.run(statement("publish/forget_retrained"), run=about["id"], created=about["created"])
+    db.write(statement("publish/run"), run=about["id"], facts=facts, metrics=metrics, state=state)
+
+
+def _write(db: Database, run: Run) -> Published:
+    _write_metrics(db, run, state="writing")
+    id_, dataset, total = run.manifest["id"], run.manifest["export"]["dataset"], 0
+    for task, record in run.manifest["tasks"].items():
         count = record["samples"]["validation"] + record["samples"]["test"]
         rows = tqdm(_predictions(run, task), f"Publishing {task}", count, leave=False, disable=None)
-        of_codes = task in ("medication", "diagnosis")
-        db.write_batches(
-            statement("publish/predictions"), rows, size=2000, **own, task=task,
-            dataset=export["dataset"], linked=LINKED_CODES * of_codes,
-        )  # fmt: skip
+        linked = LINKED_CODES if task in ("medication", "diagnosis") else 0
+        text = statement("publish/predictions")
+        db.write_batches(text, rows, size=2000, run=id_, task=task, dataset=dataset, linked=linked)
         total += count
-    written = db.write(statement("publish/finish"), **own)[0]["predictions"]
-    query = statement("publish/show_patient").replace("$run", json.dumps(about["id"]))
-    return Published(about["id"], written, total - written, link_to(db, query))
+    written = db.write(statement("publish/finish"), run=id_)[0]["predictions"]
+    query = statement("publish/show_patient").replace("$run", json.dumps(id_))
+    return Published(id_, written, total - written, link_to(db, query))
 
 
 def _predictions(run: Run, task: str) -> Iterator[dict[str, Any]]:

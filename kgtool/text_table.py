@@ -19,6 +19,10 @@ def text_table(
     )
 
 
+def percent(share: float | None, sign: str = "") -> str:
+    return "undefined" if share is None else f"{100 * share:{sign}.2f}"
+
+
 def _cell(value: object) -> str:
     if type(value) is int:
         return f"{value:,}"

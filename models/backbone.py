@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from kgtool.models.batch import Bags, Vocabulary
 from kgtool.models.concepts import ConceptEmbedding
 from kgtool.models.encoder import VisitEncoder
+from kgtool.models.gbert import GbertEncoder
 
 
 class Backbone(nn.Module):
@@ -18,7 +19,10 @@ class Backbone(nn.Module):
     node_of_code: Tensor
 
     def __init__(
-        self, concepts: ConceptEmbedding, encoder: VisitEncoder, vocabulary: Vocabulary
+        self,
+        concepts: ConceptEmbedding,
+        encoder: VisitEncoder | GbertEncoder,
+        vocabulary: Vocabulary,
     ) -> None:
         super().__init__()
         self.concepts, self.encoder, self.vocabulary = concepts, encoder, vocabulary

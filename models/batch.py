@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from kgtool.ragged import Array, offsets, owners
+
 Output = Literal["multilabel", "binary", "multiclass"]
 MODALITIES = ("diagnoses", "drugs", "notes")
 
@@ -40,6 +42,12 @@ class Bags(Tensors):
     longest: int
     negated: Tensor | None = None
 
+    @classmethod
+    def of(cls, index: Array, sizes: Array, negated: Array | None = None) -> "Bags":
+        tokens, ptr, owner = map(torch.from_numpy, (index, offsets(sizes), owners(sizes)))
+        polarity = None if negated is None else torch.from_numpy(negated)
+        return cls(tokens, ptr, owner, int(sizes.max(initial=0)), polarity)
+
     def __len__(self) -> int:
         return len(self.ptr) - 1
 
@@ -68,11 +76,16 @@ class Bags(Tensors):
 
 @dataclass(frozen=True)
 class Visits(Tensors):
-    """One bag per visit and modality: diagnoses and drugs as codes, note concepts as nodes."""
+    """One bag per visit and modality: diagnoses and drugs as codes, note concepts as nodes.
+
+    ``reasons``, for the models that ask, has one bag per drug token: the rows among the diagnosis
+    tokens that the drug was given for.
+    """
 
     diagnoses: Bags
     drugs: Bags
     notes: Bags | None
+    reasons: Bags | None = None
 
     def __len__(self) -> int:
         return len(self.diagnoses)
@@ -121,6 +134,8 @@ class Vocabulary:
     """The codes: first the known diagnoses, then the known drugs, then any that training lacks."""
 
     keys: list[str]
+    ancestors: list[list[str]]
+    is_drug: list[bool]
     node: Tensor
     diagnoses: int
     drugs: int

@@ -1,5 +1,6 @@
 """The concept embedding of MMUGL (Burger et al., 2023, equations 1 and 10 to 13)."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -7,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kgtool.models.convolutions import Convolution, Sage
 from kgtool.models.dense import Dense
-from kgtool.models.neighbours import Field, Hop, Relation, aggregate, receptive_field
+from kgtool.models.neighbours import Field, Hop, Relation, receptive_field
 
 
 class Lookup(NamedTuple):
@@ -46,32 +48,19 @@ class TableInputs(nn.Module):
         return self.weight.index_select(0, nodes.clamp(max=known - 1)) * (nodes < known)[:, None]
 
 
-class SageLayer(nn.Module):
-    """h_i' = Σ_r (W_r [h_i; Σ_j w_ij h_j] + b_r), over the relations r that end in i's type.
+class GraphLayer(nn.Module):
+    """A convolution per relation. A node sums those of the relations that end in its type."""
 
-    With means for weights this is GraphSAGE, and with given weights PyG's ``GraphConv``.
-    """
-
-    def __init__(self, width: int, relations: int) -> None:
+    def __init__(self, convolution: type[Convolution], width: int, relations: int) -> None:
         super().__init__()
-        self.linears = nn.ModuleList(Dense(2 * width, width) for _ in range(relations))
-        for parameter in self.parameters():  # as two square layers would start
-            nn.init.uniform_(parameter, -(width**-0.5), width**-0.5)
-
-    @staticmethod
-    def gather(h: Tensor, hop: Hop) -> list[Tensor]:
-        """The part without parameters, which stacks that have the same input can share."""
-        gathered = []
-        for part in hop.relations:
-            own = h[: hop.size] if part.rows is None else h.index_select(0, part.rows)
-            around = aggregate(h, part.source, part.ptr, part.weight)
-            gathered.append(torch.cat([own, around.to(h.dtype)], 1))
-        return gathered
+        self.convolutions = nn.ModuleList(convolution(width) for _ in range(relations))
+        if convolution is Sage:  # start as its two square layers would
+            for parameter in self.parameters():
+                nn.init.uniform_(parameter, -(width**-0.5), width**-0.5)
 
     def forward(self, gathered: list[Tensor], hop: Hop) -> Tensor:
-        outputs: list[Tensor] = [
-            linear(x) for linear, x in zip(self.linears, gathered, strict=True)
-        ]
+        parts = zip(self.convolutions, gathered, hop.relations, strict=True)
+        outputs: list[Tensor] = [convolution(x, part) for convolution, x, part in parts]
         rows = [part.rows for part in hop.relations if part.rows is not None]
         if not rows:
             return outputs[0]
@@ -90,20 +79,21 @@ class ConceptEmbedding(nn.Module):
 
     def __init__(
         self,
-        relations: list[Relation],
-        x: Tensor | None,
+        inputs: nn.Module,
         *,
+        nodes: int,
         known: int,
         width: int,
-        depth: int,
-        stacks: int,
+        relations: Sequence[Relation] = (),
+        convolution: type[Convolution] = Sage,
+        depth: int = 0,
+        stacks: int = 1,
     ) -> None:
         super().__init__()
-        self.relations, self.known, self.width, self.depth = relations, known, width, depth
-        self.mask_token = len(relations[0].receives)
-        self.inputs = TableInputs(known, width) if x is None else NameInputs(x, width)
+        self.inputs, self.mask_token, self.known, self.width = inputs, nodes, known, width
+        self.relations, self.convolution, self.depth = relations, convolution, depth
         self.stacks = nn.ModuleList(
-            nn.ModuleList(SageLayer(width, len(relations)) for _ in range(depth))
+            nn.ModuleList(GraphLayer(convolution, width, len(relations)) for _ in range(depth))
             for _ in range(stacks if depth else 0)
         )
         self.cls, self.mask = (
@@ -117,15 +107,18 @@ class ConceptEmbedding(nn.Module):
         inputs: Tensor = self.inputs(field.nodes)
         if not field.hops:
             return inputs.float()
-        shared = SageLayer.gather(inputs, field.hops[0])
+        shared = self._gather(inputs, field.hops[0])
         outputs: list[Tensor] = []
         for stack in self.stacks:
             first, *deeper = stack.children()
             h = first(shared, field.hops[0])
             for layer, hop in zip(deeper, field.hops[1:], strict=True):
-                h = layer(SageLayer.gather(h.relu_(), hop), hop)
+                h = layer(self._gather(h.relu_(), hop), hop)
             outputs.append(h)
         return reduce(_maximum, outputs).float()
+
+    def _gather(self, h: Tensor, hop: Hop) -> list[Tensor]:
+        return [self.convolution.gather(h, part) for part in hop.relations]
 
     def field(self, nodes: np.ndarray) -> Field:
         return receptive_field(self.relations, nodes, self.depth).to(self.cls.device)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from kgtool.models.batch import Bags
 from kgtool.models.dense import Dense, Dropout
 from kgtool.models.neighbours import aggregate
+from kgtool.models.self_attention import Packing, in_float32, packed_tokens
 
 
 class VisitEncoder(nn.Module):
@@ -44,7 +45,7 @@ class VisitEncoder(nn.Module):
 
     def forward(self, table: Tensor, cls: Tensor, bags: Bags) -> Tensor:
         """The CLS state of each bag, ``[bags, width]``, in time linear in the number of tokens."""
-        with _in_float32(table):
+        with in_float32(table):
             weight, own = map(self.drop, self.attention(table, cls, bags))
             mixed = [aggregate(table, bags.index, bags.ptr, column) for column in weight.T]
             inputs = torch.stack(mixed) + own.T[:, :, None] * cls
@@ -55,29 +56,9 @@ class VisitEncoder(nn.Module):
         return self._finish(cls, values.flatten(1))
 
     def with_token_sum(self, table: Tensor, cls: Tensor, bags: Bags) -> tuple[Tensor, Tensor]:
-        """The CLS state of each bag, and the sum of its tokens' states (equation 7).
-
-        Only the attention itself sees padding, and only up to the largest bag.
-        """
-        count, steps, device = len(bags), bags.longest + 1, table.device
-        x = torch.cat([cls.expand(count, -1), table.index_select(0, bags.index)])
-        position = torch.arange(len(bags.index), device=device) - bags.ptr[bags.owner] + 1
-        slots = torch.cat(
-            [torch.arange(count, device=device) * steps, bags.owner * steps + position]
-        )
-        padded = x.new_zeros(count * steps, 3 * self.width).index_copy_(
-            0, slots, self.qkv(x).float()
-        )
-        query, key, value = padded.view(count, steps, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-        padding = torch.arange(steps, device=device) > bags.sizes[:, None]
-        with _in_float32(table):
-            scores = query @ key.mT * query.size(-1) ** -0.5
-            attended = (
-                self.drop(scores.masked_fill(padding[:, None, None], -torch.inf).softmax(-1))
-                @ value
-            )
-        attended = attended.transpose(1, 2).reshape(count * steps, self.width)
-        states = self._finish(x, attended.index_select(0, slots))
+        """The CLS state of each bag, and the sum of its tokens' states (equation 7)."""
+        x, count = packed_tokens(table, cls, bags), len(bags)
+        states = self._finish(x, Packing.of(bags).attend(self.qkv(x), self.heads, self.drop))
         sums = states.new_zeros(count, self.width).index_add(0, bags.owner, states[count:])
         return states[:count], sums
 
@@ -86,8 +67,3 @@ class VisitEncoder(nn.Module):
         x = self.norms[1](x + self.drop(self.narrow(self.drop(F.gelu(self.widen(x))))))
         states: Tensor = self.norms[2](x)
         return states
-
-
-def _in_float32(x: Tensor) -> torch.autocast:
-    """Attention's many small products gain nothing from bfloat16, and lose precision."""
-    return torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False)

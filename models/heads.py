@@ -36,6 +36,15 @@ def recurrent_states(gru: nn.GRU, x: Tensor, batch: Batch) -> Tensor:
     return pad_packed_sequence(gru(rows._replace(data=x.index_select(0, rows.data)))[0], True)[0]
 
 
+def final_state(gru: nn.GRU, x: Tensor, states: Tensor, batch: Batch) -> Tensor:
+    """``[samples, hidden]``: the state after a sample's history and any current visit."""
+    last = batch.sequence * states.size(1) + (batch.length - 1).clamp(min=0)
+    state = states.flatten(0, 1).index_select(0, last) * (batch.length > 0)[:, None]
+    if batch.current is not None:
+        state = gru(x.index_select(0, batch.current)[:, None], state[None].to(x.dtype))[0][:, 0]
+    return state
+
+
 class GruHead(nn.Module):
     """A GRU over the visits, attention with learned queries, and an MLP (Lu et al., 2021).
 
@@ -55,10 +64,8 @@ class GruHead(nn.Module):
         states = recurrent_states(self.gru, x, batch)
         projected, mask = self.project(states).index_select(0, batch.sequence), batch.mask
         if batch.current is not None:
-            last = batch.sequence * states.size(1) + (batch.length - 1).clamp(min=0)
-            before = states.flatten(0, 1).index_select(0, last) * (batch.length > 0)[:, None]
-            now = self.gru(x.index_select(0, batch.current)[:, None], before[None].to(x.dtype))[0]
-            projected = torch.cat([projected, self.project(now)], 1)
+            now = self.project(final_state(self.gru, x, states, batch))
+            projected = torch.cat([projected, now[:, None]], 1)
             mask = F.pad(mask, (0, 1), value=True)
         scores = (projected @ self.queries).float().masked_fill(~mask[:, :, None], -1e30)
         weight = scores.softmax(1).mean(2) * mask

@@ -11,7 +11,7 @@ from kgtool.models.model import Model
 
 
 class CodeFeatures(nn.Module):
-    """Multi-hot drugs, and multi-hot diagnoses with their prefixes of two characters and more.
+    """Multi-hot drugs, and multi-hot diagnoses with their ICD prefixes of two characters and more.
 
     A code that training lacks still has those of its prefixes that training has.
     """
@@ -33,7 +33,7 @@ class CodeFeatures(nn.Module):
     @staticmethod
     def _prefixes(key: str) -> list[str]:
         system, code = key.replace(".", "").split(":", 1)
-        shorter = [] if system == "ATC" else range(2, len(code))
+        shorter = range(2, len(code)) if system.startswith("ICD") else []
         return [f"{system}:{code[:length]}" for length in [*shorter, len(code)]]
 
     def forward(self, batch: Batch) -> Tensor:
@@ -50,7 +50,7 @@ class CodeFeatures(nn.Module):
 
 
 class Mlp(Model):
-    """Hidden layers over the current codes and the mean of the earlier ones. It reads no notes.
+    """Hidden layers over the current and the earlier codes. With none, it is logistic regression.
 
     Each label also has one weight on the share of the patient's earlier visits that had it.
     """

@@ -12,6 +12,10 @@ class Model(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 
+    def auxiliary_loss(self, batch: Batch) -> Tensor | float:
+        """What is added to the task's loss in training."""
+        return 0
+
     def prepare(self) -> None:
         """Called once the weights are loaded and on their device, before any batch."""
 
@@ -25,9 +29,11 @@ class Supervised(nn.Module):
 
     def forward(self, batch: Batch, truth: Tensor) -> Tensor:
         logits = self.model(batch).float()
-        if self.output == "multiclass":
-            return F.cross_entropy(logits, truth)
-        return F.binary_cross_entropy_with_logits(logits, truth)
+        multiclass = self.output == "multiclass"
+        loss = (F.cross_entropy if multiclass else F.binary_cross_entropy_with_logits)(
+            logits, truth
+        )
+        return loss + self.model.auxiliary_loss(batch) if self.training else loss
 
     def probabilities(self, batch: Batch) -> Tensor:
         logits: Tensor = self.model(batch)

@@ -1,5 +1,6 @@
 """The graph as rows of weighted neighbours, and the part of it that some nodes depend on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,16 +71,19 @@ class Relation:
 
 @dataclass(frozen=True)
 class Neighbours(Tensors):
-    """One relation in one layer, for the output ``rows`` (all, if absent).
+    """One relation in one layer. ``rows`` and ``source`` count rows of the layer's input.
 
-    ``source`` counts rows of the layer's input, and ``edge`` the edges of the relation.
+    Without ``rows``, the targets are the first rows.
     """
 
     rows: Tensor | None
     source: Tensor
     ptr: Tensor
     weight: Tensor
-    edge: Tensor
+
+    def own(self, h: Tensor) -> Tensor:
+        """The targets' own rows."""
+        return h[: len(self.ptr) - 1] if self.rows is None else h.index_select(0, self.rows)
 
 
 @dataclass(frozen=True)
@@ -98,8 +102,10 @@ class Field(Tensors):
     hops: list[Hop]
 
 
-def receptive_field(relations: list[Relation], nodes: Array, depth: int) -> Field:
+def receptive_field(relations: Sequence[Relation], nodes: Array, depth: int) -> Field:
     """All that the distinct ``nodes`` depend on after ``depth`` layers, with nothing sampled."""
+    if not depth:
+        return Field(torch.from_numpy(nodes), [])
     row = np.full(len(relations[0].receives), -1)
     row[nodes] = np.arange(len(nodes))
     hops: list[Hop] = []
@@ -116,7 +122,7 @@ def receptive_field(relations: list[Relation], nodes: Array, depth: int) -> Fiel
             new = np.flatnonzero(reached & (row < 0))
             row[new] = len(nodes) + np.arange(len(new))
             nodes = np.concatenate([nodes, new])
-            arrays = row[source], offsets(degrees), relation.weight[edge], edge
+            arrays = row[source], offsets(degrees), relation.weight[edge]
             some = None if len(relations) == 1 else torch.from_numpy(rows)
             parts.append(Neighbours(some, *map(torch.from_numpy, arrays)))
         hops.insert(0, Hop(len(targets), parts))

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from kgtool.models.backbone import Backbone
 from kgtool.models.batch import Visits
 from kgtool.models.dense import mlp
+from kgtool.models.encoder import VisitEncoder
 
 KINDS = ("diagnoses", "drugs")
 
@@ -22,7 +23,8 @@ class Reconstruction(nn.Module):
         self,
         backbone: Backbone,
         *,
-        hidden: int,
+        width: int,
+        hidden: tuple[int, ...],
         masking: float,
         weights: dict[tuple[str, str], float],
         sum_loss: float,
@@ -30,7 +32,7 @@ class Reconstruction(nn.Module):
     ) -> None:
         super().__init__()
         self.backbone, self.masking = backbone, masking
-        vocabulary, width = backbone.vocabulary, backbone.encoder.width
+        vocabulary = backbone.vocabulary
         self.columns = {
             "diagnoses": slice(0, vocabulary.diagnoses),
             "drugs": slice(vocabulary.diagnoses, vocabulary.known),
@@ -44,9 +46,7 @@ class Reconstruction(nn.Module):
         for source, target in self.terms:
             columns = self.columns[target]
             inputs = 2 * width if vocabulary.notes and source in KINDS else width
-            self.decoders.append(
-                decoder := mlp(inputs, hidden, hidden, columns.stop - columns.start)
-            )
+            self.decoders.append(decoder := mlp(inputs, *hidden, columns.stop - columns.start))
             if prior is not None:
                 decoder[-1].bias = nn.Parameter(prior[columns].logit(1e-5))
 
@@ -76,7 +76,7 @@ class Reconstruction(nn.Module):
         table, _, rows = backbone.concepts.lookup(tokens)
         inputs = backbone.signed(table), backbone.cls, codes.over(rows[0])
         sources = {}
-        if self.needs_sums:
+        if self.needs_sums and isinstance(backbone.encoder, VisitEncoder):
             states, sums = backbone.encoder.with_token_sum(*inputs)
             sources = {f"summed {kind}": x for kind, x in zip(KINDS, sums.chunk(2), strict=True)}
         else:

@@ -23,12 +23,13 @@ SCHEMA = pa.schema({
     "flags": KEYS, "diagnoses": KEYS, "drugs": KEYS, "drug_times": TIMES, "concepts": KEYS,
     "concept_times": TIMES, "negated": pa.list_(pa.bool_()),
 })  # fmt: skip
+REASONS = pa.field("drug_reasons", pa.list_(KEYS))
 
 # Settings under which a model trains in a fraction of a second.
 TINY = {
     "precision": "fp32",
     "backbone": {"width": 16, "feed_forward": 16},
-    "pretraining": {"epochs": 1, "min_batches": 2, "decoder_width": 8},
+    "pretraining": {"epochs": 1, "min_batches": 2, "decoder": [8, 8]},
     "head": {"hidden": [16]},
     "fine_tuning": {"epochs": 2, "min_batches": 2},
 }
@@ -58,8 +59,9 @@ def make_export(folder, patients, graph="umls", protocol="strict", **about):
     cuis = sorted({cui for row in rows for cui in row["concepts"]})
     if graph != "umls":
         rows = [row | {"concepts": [], "concept_times": [], "negated": []} for row in rows]
+    linked = any(any(row["drug_reasons"]) for row in rows)
     records = Records(
-        pa.Table.from_pylist(rows, SCHEMA),
+        pa.Table.from_pylist(rows, SCHEMA.append(REASONS) if linked else SCHEMA),
         _tree(codes),
         pd.DataFrame({"name": cuis}, index=pd.Index(cuis, name="key", dtype="str")),
         about.pop("orders", {"coded": 1, "mapped": 1}),
@@ -108,7 +110,7 @@ def _time(day):
 
 def _row(patient, split, position, each):
     notes = sorted(each["notes"], key=lambda note: note[2])
-    drugs = sorted(each["drugs"], key=lambda drug: drug[1])
+    drugs, reasons = sorted(each["drugs"], key=lambda drug: drug[1]), each.get("reasons", {})
     return {
         "patient": patient, "visit": f"{patient}-{position}", "position": position, "split": split,
         "admitted": _time(each["day"]), "discharged": _time(each["day"] + each["stay"]),
@@ -116,6 +118,7 @@ def _row(patient, split, position, each):
         "flags": each.get("flags", []),
         "diagnoses": sorted(c if ":" in c else f"ICD9CM:{c}" for c in each["diagnoses"]),
         "drugs": [f"ATC:{drug}" for drug, _ in drugs], "drug_times": [_time(d) for _, d in drugs],
+        "drug_reasons": [[f"ICD9CM:{code}" for code in reasons.get(d, ())] for d, _ in drugs],
         "concepts": [note[0] for note in notes], "negated": [note[1] for note in notes],
         "concept_times": [_time(note[2]) for note in notes],
     }  # fmt: skip

@@ -78,9 +78,9 @@ class PlainPretraining(nn.Module):
     def __init__(self, backbone, diagnoses, drugs, settings):
         super().__init__()
         self.backbone, self.settings = backbone, settings
-        width, hidden = backbone.special.size(1) + 1, settings.decoder_width
+        width, hidden = backbone.special.size(1) + 1, settings.decoder
         self.decoders = nn.ModuleList(
-            mlp(inputs, hidden, hidden, labels)
+            mlp(inputs, *hidden, labels)
             for inputs in (2 * width, 2 * width, width)
             for labels in (diagnoses, drugs)
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from kgtool.cli import data, database, learning, notes
+from kgtool.cli import comparison, data, database, learning, notes
 from kgtool.cli.output import home_option, json_option
 from kgtool.errors import KgtoolError
 
@@ -25,7 +25,11 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*data.COMMANDS, *database.COMMANDS, *learning.COMMANDS, *notes.COMMANDS],
+    commands=[
+        command
+        for stage in (comparison, data, database, learning, notes)
+        for command in stage.COMMANDS
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="kgtool")

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Unpack
 
-from joblib import cpu_count  # type: ignore[import-untyped]
+from joblib import cpu_count
 from tqdm import tqdm
 
 from kgtool.cypher import statement

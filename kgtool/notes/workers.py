@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from threading import Thread
 
-from joblib.externals import loky  # type: ignore[import-untyped]
+from joblib.externals import loky
 
 from kgtool.errors import KgtoolError
 from kgtool.notes.engine import Engine

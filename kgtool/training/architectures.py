@@ -1,83 +1,55 @@
-"""From settings to models."""
+"""The kinds of model that the setting ``architecture`` can name."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-from torch import nn
-
-from kgtool.errors import KgtoolError, require_choice
-from kgtool.models.backbone import Backbone
+from kgtool.errors import require_choice
 from kgtool.models.batch import Target
-from kgtool.models.concepts import ConceptEmbedding
-from kgtool.models.encoder import VisitEncoder
-from kgtool.models.frequency import Frequency
-from kgtool.models.heads import AverageHead, GatedHead, GruHead
+from kgtool.models.counting import Frequency, LastVisit
+from kgtool.models.med2vec import Med2Vec
+from kgtool.models.mime import Mime
 from kgtool.models.mlp import Mlp
-from kgtool.models.mmugl import Mmugl
 from kgtool.models.model import Model
-from kgtool.models.neighbours import Relation
-from kgtool.models.pooling import SetPooling
+from kgtool.models.recurrent import FlatVisits, GramVisits, RawVisits, Recurrent
+from kgtool.models.retain import Retain
+from kgtool.training.backbones import build_mmugl
 from kgtool.training.cohort import Cohort
-from kgtool.training.settings import BackboneSettings, HeadSettings, Settings
+from kgtool.training.hardware import Hardware
+from kgtool.training.pretexts import med2vec_stage, reconstruction_stage
+from kgtool.training.settings import Settings
+from kgtool.training.trainer import Stage
+
+Builder = Callable[[Cohort, Target, Settings], Model]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """``pretext`` gives a stage whose objective's ``backbone`` the model's own is loaded from."""
+
+    build: Builder
+    pretext: Callable[[Cohort, Settings, Hardware], Stage] | None = None
+    needs_links: bool = False
+    needs_code_labels: bool = False
+
+
+def register_architecture(name: str, build: Builder) -> None:
+    """Let settings name a model of your own."""
+    ARCHITECTURES[name] = Architecture(build)
+
+
+def architecture_of(settings: Settings) -> Architecture:
+    return ARCHITECTURES[require_choice("architecture", settings.architecture, ARCHITECTURES)]
 
 
 def build_model(cohort: Cohort, target: Target, settings: Settings) -> Model:
-    name = require_choice("architecture", settings.architecture, ARCHITECTURES)
-    return ARCHITECTURES[name](cohort, target, settings)
+    return architecture_of(settings).build(cohort, target, settings)
 
 
-def build_backbone(cohort: Cohort, settings: BackboneSettings) -> Backbone:
-    graph, vocabulary = cohort.export.graph, cohort.vocabulary
-    relations = [
-        Relation.from_edges(
-            edges.edge_index, edges.edge_weight, np.asarray(graph.nodes["kind"] == kind)
-        )
-        for (_, _, kind), edges in graph.edges.items()
-    ]
-    concepts = ConceptEmbedding(
-        relations,
-        cohort.names(standardised=settings.standardise_names) if settings.names else None,
-        known=int(graph.nodes["known"].sum()),
-        width=settings.width - vocabulary.notes,
-        depth=settings.depth,
-        stacks=settings.stacks,
-    )
-    encoder = VisitEncoder(settings.width, settings.heads, settings.feed_forward, settings.dropout)
-    return Backbone(concepts, encoder, vocabulary)
-
-
-def _mmugl(cohort: Cohort, target: Target, settings: Settings) -> Model:
-    vocabulary, chosen = cohort.vocabulary, settings.head
-    backbone = build_backbone(cohort, settings.backbone)
-    pooling = None
-    if chosen.pooled_width:
-        residuals = vocabulary.known * chosen.residuals
-        names = cohort.names(standardised=True) if chosen.names else None
-        pooling = SetPooling(
-            backbone.concepts.width, chosen.pooled_width, names, residuals, chosen.token_dropout
-        )
-    part = settings.backbone.width + 2 * chosen.pooled_width
-    current = part * sum(name != "notes" or vocabulary.notes for name in target.current)
-    head = _head(part * (2 + vocabulary.notes), current, backbone.concepts.width, target, chosen)
-    return Mmugl(backbone, pooling, head, target, freeze_graph=settings.fine_tuning.freeze_graph)
-
-
-def _head(width: int, current: int, attended: int, target: Target, head: HeadSettings) -> nn.Module:
-    if head.kind == "average":
-        return AverageHead(width, current, head.hidden, target.labels)
-    if head.kind == "gru":
-        return GruHead(width, attended, head.queries, head.hidden, target.labels)
-    if len(head.hidden) != 1:
-        raise KgtoolError("The gated head has one hidden layer. Give head.hidden one width.")
-    return GatedHead(
-        width,
-        current,
-        head.hidden[0],
-        target,
-        dropout=head.dropout,
-        label_width=head.pooled_width * (head.label_vectors and target.label_of_code is not None),
-        history_path=head.history_path,
-    )
+def cohort_options(settings: Settings) -> dict[str, Any]:
+    """What the settings ask of the cohort."""
+    links = architecture_of(settings).needs_links
+    return {"notes": settings.notes, "keep": settings.backbone.keep_nodes, "links": links}
 
 
 def _mlp(cohort: Cohort, target: Target, settings: Settings) -> Model:
@@ -91,8 +63,60 @@ def _mlp(cohort: Cohort, target: Target, settings: Settings) -> Model:
     )
 
 
-ARCHITECTURES: dict[str, Callable[[Cohort, Target, Settings], Model]] = {
-    "frequency": lambda cohort, target, settings: Frequency(target),
-    "mlp": _mlp,
-    "mmugl": _mmugl,
+def _gru(cohort: Cohort, target: Target, settings: Settings) -> Model:
+    vocabulary, width, chosen = cohort.vocabulary, settings.backbone.width, settings.baseline
+    raw = chosen.activation == "raw"
+    visits = (
+        RawVisits(vocabulary)
+        if raw
+        else FlatVisits(vocabulary, width, chosen.activation, chosen.layers)
+    )
+    return Recurrent(
+        visits,
+        vocabulary.known if raw else width,
+        settings.head.width,
+        target,
+        settings.head.dropout,
+    )
+
+
+def _gram(cohort: Cohort, target: Target, settings: Settings) -> Model:
+    width, head = settings.backbone.width, settings.head
+    return Recurrent(GramVisits(cohort.vocabulary, width), width, head.width, target, head.dropout)
+
+
+def _med2vec(cohort: Cohort, target: Target, settings: Settings) -> Model:
+    width, head = settings.backbone.width, settings.head
+    visits = FlatVisits(cohort.vocabulary, width, "relu", layers=2)
+    return Med2Vec(visits, width, head.width, target, head.dropout)
+
+
+def _retain(cohort: Cohort, target: Target, settings: Settings) -> Model:
+    return Retain(cohort.vocabulary, target, settings.backbone.width, settings.head.dropout)
+
+
+def _mime(cohort: Cohort, target: Target, settings: Settings) -> Model:
+    return Mime(
+        cohort.vocabulary,
+        target,
+        width=settings.backbone.width,
+        hidden=settings.head.width,
+        dropout=settings.head.dropout,
+        auxiliary=settings.baseline.auxiliary_loss,
+    )
+
+
+ARCHITECTURES = {
+    "frequency": Architecture(lambda cohort, target, settings: Frequency(target)),
+    "last-visit": Architecture(
+        lambda cohort, target, settings: LastVisit(target), needs_code_labels=True
+    ),
+    "mlp": Architecture(_mlp),
+    "gru": Architecture(_gru),
+    "gram": Architecture(_gram),
+    "med2vec": Architecture(_med2vec, med2vec_stage),
+    "retain": Architecture(_retain),
+    "mime": Architecture(_mime, needs_links=True),
+    "gbert": Architecture(build_mmugl, reconstruction_stage),
+    "mmugl": Architecture(build_mmugl, reconstruction_stage),
 }

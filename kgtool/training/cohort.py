@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
-from kgtool.export.folder import Export, Tokens
+from kgtool.export.folder import Edges, Export, Tokens
 from kgtool.models.batch import Bags, Visits, Vocabulary
 from kgtool.ragged import Array, offsets, owners, ranges
+from kgtool.training.links import Links
 
 DAY = 86_400
 FOREVER = 2**39  # seconds; later than any date
@@ -33,6 +34,15 @@ class Events:
         polarity = None if negated is None else negated[order]
         return cls(tokens.index[order], tokens.ptr, moments[order], polarity)
 
+    @property
+    def visit(self) -> Array:
+        """Each token's visit."""
+        return owners(np.diff(self.ptr))
+
+    def only(self, keep: Array) -> "Events":
+        negated = None if self.negated is None else self.negated[keep]
+        return Events(self.index[keep], offsets(keep)[self.ptr], self.moments[keep], negated)
+
     def known_by(self, visit: Array, time: Array) -> Array:
         """How many of each visit's tokens were known at the time."""
         return np.asarray(
@@ -45,9 +55,9 @@ class Events:
 
     def bags(self, visit: Array, sizes: Array) -> Bags:
         rows = ranges(self.ptr[visit], sizes)
-        negated = None if self.negated is None else torch.from_numpy(self.negated[rows])
-        index, ptr, owner = map(torch.from_numpy, (self.index[rows], offsets(sizes), owners(sizes)))
-        return Bags(index, ptr, owner, int(sizes.max(initial=0)), negated)
+        return Bags.of(
+            self.index[rows], sizes, None if self.negated is None else self.negated[rows]
+        )
 
 
 def _moment(visit: Array, time: Array) -> Array:
@@ -59,10 +69,13 @@ class Cohort:
     """Arrays with one entry per visit. Times are seconds; an undated dataset counts its visits.
 
     A *view* of a visit is a row ``[visit, diagnoses, drugs, notes]`` that says how many tokens of
-    each modality can be seen.
+    each modality can be seen. ``keep`` cuts the graph to that share of its nodes, and with
+    ``links`` batches say what each drug was given for.
     """
 
-    def __init__(self, export: Export, *, notes: bool = True) -> None:
+    def __init__(
+        self, export: Export, *, notes: bool = True, keep: float = 1, links: bool = False
+    ) -> None:
         self.export, visits = export, export.visits
         self.strict: bool = export.manifest["protocol"] == "strict"
         self.ordered: bool = export.manifest["order"] == "time"
@@ -78,6 +91,9 @@ class Cohort:
         self.diagnoses = self._events("diagnoses")
         self.drugs = self._events("drugs", "drug_times")
         self.notes = self._events("concepts", "concept_times") if notes else None
+        self.edges, self.with_links = export.graph.edges, links
+        if keep < 1:
+            self._drop_rare_concepts(keep)
         if self.notes and not np.diff(self.notes.ptr)[self.split == "train"].any():
             self.notes = None
 
@@ -90,11 +106,17 @@ class Cohort:
         kinds = codes["kind"][codes["known"]]
         return Vocabulary(
             keys=codes["key"].tolist(),
+            ancestors=[list(above) for above in codes["ancestors"]],
+            is_drug=(codes["kind"] == "drug").tolist(),
             node=torch.tensor(codes["node"].to_numpy()),
             diagnoses=int((kinds == "diagnosis").sum()),
             drugs=int((kinds == "drug").sum()),
             notes=self.notes is not None,
         )
+
+    @cached_property
+    def links(self) -> Links:
+        return Links.of(self)
 
     def names(self, *, standardised: bool) -> torch.Tensor | None:
         """Each node's name embedding, in the graphs that have them."""
@@ -124,11 +146,29 @@ class Cohort:
 
     def visits(self, views: Array) -> Visits:
         visit, diagnoses, drugs, notes = views.T
+        reasons = None
+        if self.with_links:
+            tokens = ranges(self.drugs.ptr[visit], drugs)
+            reasons = self.links.bags(tokens, np.repeat(offsets(diagnoses)[:-1], drugs))
         return Visits(
             self.diagnoses.bags(visit, diagnoses),
             self.drugs.bags(visit, drugs),
             self.notes.bags(visit, notes) if self.notes else None,
+            reasons,
         )
+
+    def _drop_rare_concepts(self, keep: float) -> None:
+        """Concepts that only notes bring in lose their tokens and edges, the rarest first."""
+        graph, mentions = self.export.graph, self.export.tokens("concepts")
+        training = np.repeat(self.split == "train", np.diff(mentions.ptr))
+        counts = np.bincount(mentions.index[training], minlength=len(graph.nodes))
+        droppable = counts > 0
+        droppable[graph.codes["node"][graph.codes["known"]]] = False
+        rarest = np.flatnonzero(droppable)[np.argsort(counts[droppable], kind="stable")]
+        kept = np.ones(len(counts), bool)
+        kept[rarest[: round((1 - keep) * graph.nodes["known"].sum())]] = False
+        self.notes = self.notes.only(kept[self.notes.index]) if self.notes else None
+        self.edges = {name: _among(edges, kept) for name, edges in self.edges.items()}
 
     def _events(self, column: str, time_column: str | None = None) -> Events:
         """What has no time of its own, as diagnoses never do, is known from the discharge."""
@@ -138,6 +178,13 @@ class Cohort:
             times = _seconds(pc.list_flatten(visits[time_column]), times)
         negated = np.asarray(pc.list_flatten(visits["negated"])) if column == "concepts" else None
         return Events.timed(tokens, times, negated)
+
+
+def _among(edges: Edges, kept: Array) -> Edges:
+    both = kept[edges.edge_index].all(axis=0)
+    return Edges(
+        edges.edge_index[:, both], None if edges.edge_weight is None else edges.edge_weight[both]
+    )
 
 
 def _seconds(times: pa.ChunkedArray, otherwise: Array | int) -> Array:

@@ -77,6 +77,13 @@ def _checked(name: str, value: Any, kind: Any) -> Any:
     raise KgtoolError(f"The setting {name} must be {expected}, not {value!r}.")
 
 
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise KgtoolError(f"{path} is not a TOML file: {error}.") from error
+
+
 def _layers(source: Path) -> list[dict[str, Any]]:
     """The file's content after that of its bases."""
     layers: list[dict[str, Any]] = []
@@ -88,10 +95,7 @@ def _layers(source: Path) -> list[dict[str, Any]]:
             raise KgtoolError(
                 f"{source} is neither a settings file nor a model: {', '.join(preset_names())}."
             )
-        try:
-            layers.insert(0, tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        except ValueError as error:
-            raise KgtoolError(f"{path} is not a TOML file: {error}.") from error
+        layers.insert(0, read_toml(path))
         if "base" not in layers[0]:
             return layers
         source, folder = Path(str(layers[0].pop("base"))), path.parent

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from kgtool.models.frequency import Frequency
+from kgtool.models.counting import Frequency
 from kgtool.models.model import Supervised
-from kgtool.training.metrics import SCORING
+from kgtool.training.metrics import SCORING, Metric, measure
 from kgtool.training.problem import Problem, predict
-from kgtool.training.scores import ALL_LABELS_UP_TO, TOP, Scores
+from kgtool.training.scores import ALL_LABELS_UP_TO, TOP, PatientScores, Scores
 
 HELD_OUT = ("validation", "test")
 
@@ -33,7 +33,7 @@ def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[dict[str, A
         groups = {f", {name}": members[visit] for name, members in task.subgroups.items()}
         for suffix, members in {"": np.ones(len(visit), bool), **groups}.items():
             ours, floor = (
-                scoring.measure(each[split].of_samples(members), threshold)
+                _measure_all(scoring.metrics(threshold), each[split].of_samples(members))
                 for each, threshold in zip(both, thresholds, strict=True)
             )
             counts = {
@@ -49,12 +49,22 @@ def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[dict[str, A
     return rows
 
 
+def _measure_all(metrics: dict[str, Metric], scores: Scores) -> dict[str, float | None]:
+    return {name: measure(metric, scores) for name, metric in metrics.items()}
+
+
 def _prevalence(problem: Problem, visit: np.ndarray) -> float | None:
     """The share of true labels or, among classes, of the commonest."""
     if not len(visit):
         return None
     shares = problem.task.truth[visit].sum(axis=0) / len(visit)
     return float(shares.max() if problem.task.output == "multiclass" else shares.mean())
+
+
+def for_resampling(problem: Problem, scores: Scores) -> PatientScores:
+    visit = problem.samples["test"].visit
+    subgroups = {name: members[visit] for name, members in problem.task.subgroups.items()}
+    return PatientScores(scores, problem.cohort.patient[visit], subgroups)
 
 
 def prediction_table(problem: Problem, scores: dict[str, Scores]) -> pa.Table:

@@ -5,25 +5,30 @@ import platform
 import re
 import shutil
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
+import safetensors.torch
 
-from kgtool.errors import KgtoolError
-from kgtool.export.folder import Export
-from kgtool.models.mmugl import Mmugl
+from kgtool.errors import KgtoolError, require_choice
+from kgtool.export.folder import Export, open_export
 from kgtool.models.model import Supervised
 from kgtool.stored import fingerprint, now, read_manifest, replacing, write_manifest
 from kgtool.training.architectures import build_model
 from kgtool.training.checkpoint import save_tensors
-from kgtool.training.cohort import Cohort
-from kgtool.training.evaluation import held_out_scores, metric_rows, prediction_table
+from kgtool.training.config import changed
+from kgtool.training.evaluation import (
+    for_resampling,
+    held_out_scores,
+    metric_rows,
+    prediction_table,
+)
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretraining import pretrain
-from kgtool.training.problem import Problem
+from kgtool.training.problem import Problem, make_problems
 from kgtool.training.run import FORMAT, Run, open_run
 from kgtool.training.samples import sample_counts
 from kgtool.training.settings import Settings
@@ -36,6 +41,26 @@ EXPORT_FACTS = ("fingerprint", "dataset", "graph", "protocol", "order", "split",
 logger = logging.getLogger(__name__)
 
 
+def recipe(export: Export, task: str, settings: Settings, seed: int) -> str:
+    """What a task's result follows from, on whichever hardware and under whichever name."""
+    return fingerprint(
+        [export.manifest["fingerprint"], task, settings.record(), seed, version("kgtool")]
+    )
+
+
+def load_model(run: Run, task: str, export: Export | None = None) -> tuple[Problem, Supervised]:
+    """A finished run's model on the CPU, with its task. Give ``export`` if that has been moved."""
+    export = export or open_export(run.manifest["export"]["path"])
+    if export.manifest["fingerprint"] != run.manifest["export"]["fingerprint"]:
+        raise KgtoolError(f"{export.path} is not the export that this run was trained on.")
+    stored = run.manifest["settings"][require_choice("trained task", task, run.manifest["tasks"])]
+    (problem,) = make_problems(export, {task: changed(Settings(), stored)})
+    model = build_model(problem.cohort, problem.target, problem.settings)
+    model.load_state_dict(safetensors.torch.load_file(run.path / f"{task}.safetensors"))
+    model.prepare()
+    return problem, Supervised(model, problem.task.output).eval()
+
+
 def fit_run(
     export: Export,
     model: str,
@@ -45,16 +70,16 @@ def fit_run(
     workspace: Workspace,
 ) -> Run:
     """Train each task in ``settings`` that the data supports. A finished run is reused."""
-    settings = {
-        task: replace(s, precision=hardware.precision(s.precision)) for task, s in settings.items()
-    }
+    recipes = {task: recipe(export, task, chosen, seed) for task, chosen in settings.items()}
     about: dict[str, Any] = {
         "model": model,
         "seed": seed,
         "processes": hardware.processes,
-        "settings": {task: asdict(chosen) for task, chosen in settings.items()},
+        "precision": {task: hardware.precision(s.precision) for task, s in settings.items()},
+        "recipes": recipes,
     }
-    digest = fingerprint([about, export.manifest["fingerprint"], version("kgtool")])
+    digest = fingerprint(about)
+    about["settings"] = {task: asdict(chosen) for task, chosen in settings.items()}
     name = re.sub(r"[^\w-]+", "-", f"{model}-{export.manifest['graph']}-seed{seed}-{digest[:8]}")
     problems, skipped = _problems(export, settings)
     folder = workspace.folder("runs") / name
@@ -81,18 +106,16 @@ def fit_run(
 def _problems(
     export: Export, settings: dict[str, Settings]
 ) -> tuple[list[Problem], dict[str, str]]:
-    cohorts = {notes: Cohort(export, notes=notes) for notes in {s.notes for s in settings.values()}}
     problems, skipped = [], {}
-    for task, chosen in settings.items():
-        problem = Problem(task, cohorts[chosen.notes], chosen)
+    for problem in make_problems(export, settings):
         try:
             _ = problem.target
             problems.append(problem)
         except UnsupportedTask as reason:
-            skipped[task] = str(reason)
+            skipped[problem.name] = str(reason)
     if not problems:
         reasons = " ".join(f"{task}: {reason}." for task, reason in skipped.items())
-        raise KgtoolError(f"This export cannot support {reasons}")
+        raise UnsupportedTask(f"This export cannot support {reasons}")
     return problems, skipped
 
 
@@ -100,9 +123,7 @@ def _fit_task(problem: Problem, seed: int, hardware: Hardware, folder: Path, cac
     settings, unfinished = problem.settings, folder / "unfinished"
     seed_torch(seed, problem.name)
     model = build_model(problem.cohort, problem.target, settings)
-    pretraining = None
-    if isinstance(model, Mmugl) and settings.pretraining.epochs:
-        pretraining = pretrain(model.backbone, problem.cohort, settings, seed, hardware, cache)
+    pretraining = pretrain(model, problem.cohort, settings, seed, hardware, cache)
     started, epochs = time.monotonic(), []
     objective = Supervised(model, problem.task.output).to(hardware.device)
     model.prepare()
@@ -118,12 +139,15 @@ def _fit_task(problem: Problem, seed: int, hardware: Hardware, folder: Path, cac
         return
     scores = held_out_scores(objective, problem, hardware.device)
     save_tensors(folder / f"{problem.name}.safetensors", model.state_dict())
+    for_resampling(problem, scores["test"]).save(folder / f"{problem.name}.scores.safetensors")
     pq.write_table(prediction_table(problem, scores), unfinished / f"{problem.name}.parquet")
     record = {
         "format": FORMAT,
         "labels": problem.task.labels,
         "samples": {split: len(samples) for split, samples in problem.samples.items()},
         **sample_counts(problem.cohort, problem.task),
+        "inferred_links": (problem.cohort.with_links or settings.slices)
+        and problem.cohort.links.inferred,
         "pretraining": pretraining,
         "epochs": [asdict(epoch) for epoch in epochs],
         "metrics": metric_rows(problem, scores),

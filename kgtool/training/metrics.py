@@ -1,79 +1,85 @@
-"""The paper's metrics, with scikit-learn's definitions. One that is undefined is ``None``."""
+"""The paper's metrics, with scikit-learn's definitions.
+
+A metric takes ``[resamples, samples]`` weights, which say how often each sample is drawn, and gives
+a value per resample. So a thousand bootstrap resamples cost one matrix product. Undefined is NaN.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import scipy.sparse
 
 from kgtool.ragged import Array, offsets
 from kgtool.training.scores import Scores
 
-Metric = Callable[[Scores], float | None]
+Metric = Callable[[Scores, Array], Array]
 COARSE_THRESHOLDS = tuple(n / 10 for n in range(1, 10))
 FINE_THRESHOLDS = tuple(n / 100 for n in [*range(1, 21), *range(25, 81, 5)])
 
 
-def sample_auprc(scores: Scores) -> float | None:
+def measure(metric: Metric, scores: Scores) -> float | None:
+    """The metric on the samples as they are, or ``None`` where it is undefined."""
+    (value,) = metric(scores, np.ones((1, scores.samples)))
+    return None if np.isnan(value) else float(value)
+
+
+def sample_auprc(scores: Scores, weight: Array) -> Array:
     """Average precision over each sample's labels, averaged over samples. One without any has 0."""
     true = scores.where(scores.truth)
     place = true.sample * 2**32 + true.at_least  # sorted, and equal for tied labels of one sample
     counts = np.bincount(true.sample, minlength=scores.samples)
     hits = place.searchsorted(place, "right") - offsets(counts)[true.sample]
-    return _mean(_share(np.bincount(true.sample, hits / true.at_least, len(counts)), counts))
+    return _mean(np.bincount(true.sample, hits / true.at_least, len(counts)), counts, weight)
 
 
-def sample_f1(scores: Scores, threshold: float) -> float | None:
-    hits, predicted, true = _counts(scores.sample, scores.score > threshold, scores.truth)
-    return _mean(_share(2 * hits, predicted + true))
+def sample_f1(scores: Scores, weight: Array, threshold: float) -> Array:
+    hits, predicted, true = _per_sample(scores, scores.score > threshold)
+    return _mean(2 * hits, predicted + true, weight)
 
 
-def sample_jaccard(scores: Scores, threshold: float) -> float | None:
-    hits, predicted, true = _counts(scores.sample, scores.score > threshold, scores.truth)
-    return _mean(_share(hits, predicted + true - hits))
+def sample_jaccard(scores: Scores, weight: Array, threshold: float) -> Array:
+    hits, predicted, true = _per_sample(scores, scores.score > threshold)
+    return _mean(hits, predicted + true - hits, weight)
 
 
-def weighted_f1(scores: Scores, threshold: float) -> float | None:
+def recall_at(scores: Scores, weight: Array, k: int) -> Array:
+    hits, _, true = _per_sample(scores, scores.rank < k)
+    return _mean(hits, true, weight)
+
+
+def weighted_f1(scores: Scores, weight: Array, threshold: float) -> Array:
     """Each label's F1, weighted by its positives. With one label, the positive class's F1."""
-    return _weighted_f1(scores, scores.score > threshold)
+    return _weighted_f1(scores, weight, scores.score > threshold)
 
 
-def inflated_weighted_f1(scores: Scores) -> float | None:
+def inflated_weighted_f1(scores: Scores, weight: Array) -> Array:
     """Weighted F1 when each sample predicts as many labels as it truly has (Lu et al., 2021)."""
-    return _weighted_f1(scores, scores.rank < scores.per_sample(scores.truth)[scores.sample])
+    return _weighted_f1(
+        scores, weight, scores.rank < scores.per_sample(scores.truth)[scores.sample]
+    )
 
 
-def recall_at(scores: Scores, k: int) -> float | None:
-    hits, _, true = _counts(scores.sample, scores.rank < k, scores.truth)
-    return _mean(_share(hits, true))
+def auroc(scores: Scores, weight: Array) -> Array:
+    positives, negatives = _by_score(scores, weight)
+    above = positives.cumsum(1) - positives / 2
+    return _ratio((above * negatives).sum(1), positives.sum(1) * negatives.sum(1))
 
 
-def accuracy(scores: Scores) -> float | None:
-    return _mean(scores.truth[scores.rank == 0])
+def auprc(scores: Scores, weight: Array) -> Array:
+    positives, negatives = _by_score(scores, weight)
+    precision = positives.cumsum(1) / (positives + negatives).cumsum(1).clip(min=1)
+    return _ratio((precision * positives).sum(1), positives.sum(1))
 
 
-def auroc(scores: Scores) -> float | None:
-    positives, negatives = _by_score(scores)
-    above = np.cumsum(positives) - positives / 2
-    pairs = positives.sum() * negatives.sum()
-    return float(above @ negatives / pairs) if pairs else None
-
-
-def auprc(scores: Scores) -> float | None:
-    positives, negatives = _by_score(scores)
-    if not positives.any():
-        return None
-    precision = np.cumsum(positives) / np.cumsum(positives + negatives)
-    return float(precision @ positives / positives.sum())
-
-
-def weighted_auroc(scores: Scores) -> float | None:
+def weighted_auroc(scores: Scores, weight: Array) -> Array:
     """One class against the rest, weighted by class size, over the classes that occur."""
-    classes, sizes = np.unique(scores.label[scores.truth], return_counts=True)
-    if len(classes) < 2:
-        return None
-    each = np.array([auroc(scores.where(scores.label == label)) for label in classes])
-    return float(np.average(each, weights=sizes))
+    sizes = _totals(scores, weight, scores.label, scores.truth)
+    total = np.zeros(len(weight))
+    for label, size in enumerate(sizes.T):
+        total += np.where(size > 0, size * auroc(scores.where(scores.label == label), weight), 0)
+    return _ratio(total, sizes.sum(1))
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,7 @@ class Scoring:
     """
 
     plain: dict[str, Metric]
-    thresholded: dict[str, Callable[[Scores, float], float | None]]
+    thresholded: dict[str, Callable[..., Array]]
     thresholds: tuple[float, ...] = FINE_THRESHOLDS
 
     @property
@@ -95,11 +101,13 @@ class Scoring:
         if not self.thresholded or not validation.truth.any():
             return None
         criterion = list(self.thresholded.values())[-1]
-        return max(self.thresholds, key=lambda threshold: criterion(validation, threshold) or 0)
+        return max(
+            self.thresholds, key=lambda t: measure(partial(criterion, threshold=t), validation) or 0
+        )
 
-    def measure(self, scores: Scores, threshold: float | None) -> dict[str, float | None]:
-        return {name: metric(scores) for name, metric in self.plain.items()} | {
-            name: None if threshold is None else metric(scores, threshold)
+    def metrics(self, threshold: float | None) -> dict[str, Metric]:
+        return self.plain | {
+            name: _undefined if threshold is None else partial(metric, threshold=threshold)
             for name, metric in self.thresholded.items()
         }
 
@@ -122,29 +130,47 @@ SCORING = {
     ),
     "heart-failure": _BINARY,
     "readmission": _BINARY,
-    "length-of-stay": Scoring({"w-auroc": weighted_auroc, "accuracy": accuracy}, {}),
+    "length-of-stay": Scoring({"w-auroc": weighted_auroc, "accuracy": partial(recall_at, k=1)}, {}),
 }
 
 
-def _mean(values: Array) -> float | None:
-    return float(values.mean()) if len(values) else None
+def _undefined(scores: Scores, weight: Array) -> Array:
+    return np.full(len(weight), np.nan)
 
 
-def _share(part: Array, whole: Array) -> Array:
-    return np.asarray(part / np.maximum(whole, 1))
+def _ratio(part: Array, whole: Array) -> Array:
+    return np.asarray(part / np.where(whole > 0, whole, np.nan))
 
 
-def _counts(group: Array, predicted: Array, truth: Array) -> list[Array]:
-    """Per group: hits, predictions and positives."""
-    return [np.bincount(group, flags) for flags in (predicted & truth, predicted, truth)]
+def _mean(part: Array, whole: Array, weight: Array) -> Array:
+    """The mean over samples of their shares, where 0 of 0 is 0."""
+    return _ratio(weight @ (part / np.maximum(whole, 1)), weight.sum(1))
 
 
-def _weighted_f1(scores: Scores, predicted: Array) -> float | None:
-    hits, chosen, true = _counts(scores.label, predicted, scores.truth)
-    return float(_share(2 * hits, chosen + true) @ true / true.sum()) if true.any() else None
+def _per_sample(scores: Scores, predicted: Array) -> list[Array]:
+    """Hits, predictions and positives."""
+    return [
+        scores.per_sample(flags) for flags in (predicted & scores.truth, predicted, scores.truth)
+    ]
 
 
-def _by_score(scores: Scores) -> tuple[Array, Array]:
+def _totals(scores: Scores, weight: Array, group: Array, counted: Array) -> Array:
+    """``[resamples, groups]``: the weight of the counted entries in each group."""
+    entries = np.ones(counted.sum()), (scores.sample[counted], group[counted])
+    return np.asarray(
+        weight @ scipy.sparse.csr_array(entries, (weight.shape[1], group.max(initial=-1) + 1))
+    )
+
+
+def _weighted_f1(scores: Scores, weight: Array, predicted: Array) -> Array:
+    counted = predicted & scores.truth, predicted, scores.truth
+    hits, chosen, true = (_totals(scores, weight, scores.label, flags) for flags in counted)
+    return _ratio((2 * hits / (chosen + true).clip(min=1) * true).sum(1), true.sum(1))
+
+
+def _by_score(scores: Scores, weight: Array) -> tuple[Array, Array]:
     """The positives and negatives at each distinct score, from the highest down."""
     level = np.unique(-scores.score, return_inverse=True)[1]
-    return np.bincount(level, scores.truth), np.bincount(level, ~scores.truth)
+    return _totals(scores, weight, level, scores.truth), _totals(
+        scores, weight, level, ~scores.truth
+    )

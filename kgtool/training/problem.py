@@ -1,22 +1,24 @@
 """One task on one cohort, ready for any model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import torch
 
 from kgtool.export import SPLITS
+from kgtool.export.folder import Export
 from kgtool.models.batch import Target
 from kgtool.models.model import Supervised
 from kgtool.ragged import Array
+from kgtool.training.architectures import architecture_of, cohort_options
 from kgtool.training.cohort import Cohort
 from kgtool.training.hardware import Hardware
-from kgtool.training.metrics import SCORING
+from kgtool.training.metrics import SCORING, measure
 from kgtool.training.samples import Samples, split_samples
 from kgtool.training.scores import Scores
 from kgtool.training.settings import Settings
-from kgtool.training.tasks import DEFINITIONS, Task, UnsupportedTask
+from kgtool.training.tasks import DEFINITIONS, Task, UnsupportedTask, history_slices
 from kgtool.training.trainer import Stage
 
 EVALUATION_SAMPLES = 512
@@ -30,7 +32,9 @@ class Problem:
 
     @cached_property
     def task(self) -> Task:
-        return DEFINITIONS[self.name](self.cohort, self.settings)
+        task = DEFINITIONS[self.name](self.cohort, self.settings)
+        slices = history_slices(self.cohort, task) if self.settings.slices else {}
+        return replace(task, subgroups=task.subgroups | slices)
 
     @cached_property
     def samples(self) -> dict[str, Samples]:
@@ -53,6 +57,10 @@ class Problem:
                 reason for reason, applies in task.left_out.items() if applies.any()
             )
             raise UnsupportedTask(f"no training visit gives a sample ({reasons})")
+        if task.label_of_code is None and architecture_of(self.settings).needs_code_labels:
+            raise UnsupportedTask(
+                "this model repeats a visit's codes, and the labels are not codes"
+            )
         prior = truth.sum(axis=0) / truth.shape[0]
         if task.output != "multilabel" and not prior.max() % 1:
             raise UnsupportedTask(f"all {truth.shape[0]:,} training samples have the same label")
@@ -66,34 +74,35 @@ class Problem:
         )
 
     def stage(self, objective: Supervised, hardware: Hardware) -> Stage:
-        train, validation = self.samples["train"], self.samples["validation"]
-
-        def validate() -> float | None:
-            if not len(validation):
-                return None
-            if self.settings.fine_tuning.select == "metric":
-                scoring = SCORING[self.name]
-                value = scoring.plain[scoring.headline](
-                    predict(objective, validation, hardware.device)
-                )
-                if value is not None:
-                    return -value
-            total = 0.0
-            for rows in _parts(validation):
-                batch, truth = validation.batch(rows), validation.truth(rows)
-                total += (
-                    len(rows)
-                    * objective(batch.to(hardware.device), truth.to(hardware.device)).item()
-                )
-            return total / len(validation)
-
+        train = self.samples["train"]
         return Stage(
             self.name,
             objective,
             train.by_patient(),
             lambda rows: (train.batch(rows), train.truth(rows)),
-            validate,
+            lambda: self._validation_cost(objective, hardware.device),
         )
+
+    def _validation_cost(self, objective: Supervised, device: torch.device) -> float | None:
+        """The loss, or minus the headline metric where that is chosen and defined."""
+        samples, scoring = self.samples["validation"], SCORING[self.name]
+        if self.settings.fine_tuning.select == "metric":
+            value = measure(scoring.plain[scoring.headline], predict(objective, samples, device))
+            if value is not None:
+                return -value
+        total = 0.0
+        for rows in _parts(samples):
+            loss = objective(samples.batch(rows).to(device), samples.truth(rows).to(device))
+            total += len(rows) * loss.item()
+        return total / len(samples) if len(samples) else None
+
+
+def make_problems(export: Export, settings: dict[str, Settings]) -> list[Problem]:
+    """One per task. Those that ask the same of the cohort share it."""
+    cohort = cache(partial(Cohort, export))
+    return [
+        Problem(task, cohort(**cohort_options(chosen)), chosen) for task, chosen in settings.items()
+    ]
 
 
 @torch.no_grad()

@@ -9,11 +9,12 @@ import pandas as pd
 
 from kgtool.errors import KgtoolError
 from kgtool.stored import locate, read_manifest
-from kgtool.text_table import text_table
+from kgtool.text_table import percent, text_table
 from kgtool.workspace import Home, Workspace
 
 FORMAT = 1
 FILE_ORDER = "Visits are in file order, which is not time order: a history can hold later visits."
+INFERRED_LINKS = "MiME's diagnosis-treatment links are inferred from co-occurrence in training."
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,25 @@ class Run:
     def predictions(self) -> pd.DataFrame:
         return pd.read_parquet(self.path / "predictions.parquet")
 
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader of this run's scores has to be told."""
+        inferred = any(task["inferred_links"] for task in self.manifest["tasks"].values())
+        applies = {FILE_ORDER: self.manifest["export"]["order"] == "file", INFERRED_LINKS: inferred}
+        return [caveat for caveat, holds in applies.items() if holds]
+
+    def seconds(self, task: str) -> float:
+        """The time that a task took to train and score, with the pretraining that it shares."""
+        record = self.manifest["tasks"][task]
+        return float(record["seconds"] + (record["pretraining"] or {}).get("seconds", 0))
+
     def __str__(self) -> str:
         about = self.manifest
         export = about["export"]
         lines = [
             f"{about['model']} on {export['dataset']}, graph {export['graph']}, protocol "
             f"{export['protocol']}, seed {about['seed']}. Scores are percentages.",
-            *([FILE_ORDER] if export["order"] == "file" else []),
+            *self.caveats,
             "",
             self._table(),
             "",
@@ -54,7 +67,7 @@ class Run:
         for (task, metric, split), row in rows.items():
             if split == "test":
                 shares = rows[task, metric, "validation"]["value"], row["value"], row["frequency"]
-                cells = [*map(_percent, shares), row["samples"], _percent(row["prevalence"])]
+                cells = [*map(percent, shares), row["samples"], percent(row["prevalence"])]
                 lines.append([task, metric, *cells])
         header = [
             "task",
@@ -76,8 +89,8 @@ def open_run(path: str | os.PathLike[str] | None = None, *, home: Home = None) -
     return Run(folder, read_manifest(folder / "run.json", "run", FORMAT))
 
 
-def _percent(share: float | None) -> str:
-    return "undefined" if share is None else f"{100 * share:.2f}"
+def finished_runs(workspace: Workspace) -> list[Run]:
+    return [open_run(file.parent) for file in sorted(workspace.root.glob("runs/[!.]*/run.json"))]
 
 
 def _counts(name: str, task: dict[str, Any]) -> str:

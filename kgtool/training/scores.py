@@ -1,8 +1,10 @@
 """Predicted scores, reduced to the entries that any metric can depend on."""
 
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 import torch
 from torch import Tensor
 
@@ -68,3 +70,28 @@ class Scores:
     def per_sample(self, values: Array) -> Array:
         """The sum of ``values`` over each sample's entries."""
         return np.bincount(self.sample, values, self.samples)
+
+
+@dataclass(frozen=True)
+class PatientScores:
+    """A split's scores with each sample's patient and subgroups: all that resampling needs."""
+
+    scores: Scores
+    patient: Array
+    subgroups: dict[str, Array]
+
+    def save(self, path: Path) -> None:
+        arrays = vars(self.scores) | {"patient": self.patient}
+        arrays |= {f"subgroup/{name}": members for name, members in self.subgroups.items()}
+        safetensors.numpy.save_file({k: np.ascontiguousarray(v) for k, v in arrays.items()}, path)
+
+    @classmethod
+    def load(cls, path: Path) -> "PatientScores":
+        arrays = safetensors.numpy.load_file(path)
+        scores, patient = (
+            Scores(*(arrays.pop(f.name) for f in fields(Scores))),
+            arrays.pop("patient"),
+        )
+        return cls(
+            scores, patient, {k.removeprefix("subgroup/"): arrays[k] for k in sorted(arrays)}
+        )

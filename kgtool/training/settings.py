@@ -1,7 +1,11 @@
 """Everything that shapes a run. The defaults are the paper's, and the presets build on them."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from kgtool.errors import KgtoolError
+from kgtool.stored import file_fingerprint
 
 # A number's type carries its range, as (lowest, highest).
 Count = Annotated[int, (0, 10**9)]
@@ -38,7 +42,7 @@ class Pretraining(Schedule):
     learning_rate: Amount = 5e-4
     patience: Size = 12
     masking: Probability = 0.15
-    decoder_width: Size = 128
+    decoder: tuple[Size, ...] = (128, 128)
     start_from_prior: bool = False
     diagnoses_to_diagnoses: Amount = 1.0
     drugs_to_diagnoses: Amount = 1.0
@@ -60,13 +64,19 @@ class FineTuning(Schedule):
 
 @dataclass(frozen=True, kw_only=True)
 class BackboneSettings:
-    """``width`` includes the polarity channel. Depth 0 without ``names`` is a plain table."""
+    """``width`` includes the polarity channel. Depth 0 without ``names`` is a plain table.
+
+    ``vectors``, which is ``node2vec`` or a file, gives the table its start.
+    """
 
     width: Annotated[int, (2, 4096)] = 256
     depth: Annotated[int, (0, 8)] = 2
     stacks: Annotated[int, (1, 8)] = 2
     names: bool = True
     standardise_names: bool = False
+    convolution: Literal["sage", "gcn", "gat", "gin"] = "sage"
+    vectors: str = ""
+    keep_nodes: Annotated[float, (0, 1)] = 1.0
     heads: Size = 2
     feed_forward: Size = 512
     dropout: Probability = 0.1
@@ -76,7 +86,7 @@ class BackboneSettings:
 class HeadSettings:
     """``pooled_width`` 0 leaves out the pools, with their names, residuals and label vectors."""
 
-    kind: Literal["gru", "average", "gated"] = "gru"
+    kind: Literal["gru", "average", "gated", "gbert"] = "gru"
     hidden: tuple[Size, ...] = (128, 128)
     queries: Size = 1
     dropout: Probability = 0.0
@@ -86,6 +96,22 @@ class HeadSettings:
     residuals: bool = True
     label_vectors: bool = True
     history_path: bool = True
+
+    @property
+    def width(self) -> int:
+        """The one hidden layer of the heads that have just one."""
+        if len(self.hidden) != 1:
+            raise KgtoolError("This model's head has one hidden layer. Give head.hidden one width.")
+        return self.hidden[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineSettings:
+    """The visit vectors of ``gru``, and the weight of MiME's auxiliary losses."""
+
+    activation: Literal["raw", "linear", "sigmoid", "tanh", "relu"] = "tanh"
+    layers: Annotated[int, (1, 2)] = 1
+    auxiliary_loss: Amount = 0.015
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,9 +123,24 @@ class Settings:
     every_visit: bool = False
     first_day_drugs: bool = False
     horizon_days: Amount = 30.0
+    observation_days: Amount = 0.0
+    slices: bool = False
     precision: Precision = "auto"
     checkpoint_seconds: Amount = 30.0
     backbone: BackboneSettings = field(default_factory=BackboneSettings)
     pretraining: Pretraining = field(default_factory=Pretraining)
     head: HeadSettings = field(default_factory=HeadSettings)
     fine_tuning: FineTuning = field(default_factory=FineTuning)
+    baseline: BaselineSettings = field(default_factory=BaselineSettings)
+
+    def record(self) -> dict[str, Any]:
+        """All that a result depends on, with a file's content in place of its name."""
+        record = asdict(self)
+        del record["checkpoint_seconds"]
+        if (vectors := self.backbone.vectors) not in ("", "node2vec"):
+            if not Path(vectors).is_file():
+                raise KgtoolError(
+                    f"backbone.vectors is {vectors}, which is not a file or node2vec."
+                )
+            record["backbone"]["vectors"] = file_fingerprint(Path(vectors))
+        return record

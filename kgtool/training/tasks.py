@@ -8,11 +8,11 @@ import scipy.sparse
 
 from kgtool.errors import KgtoolError
 from kgtool.models.batch import MODALITIES, Output
-from kgtool.ragged import Array, owners
+from kgtool.ragged import Array, offsets, owners
 from kgtool.training.cohort import DAY, FOREVER, Cohort, Events
 from kgtool.training.settings import Settings
 
-HEART_FAILURE = ("ICD9CM:428", "ICD10CM:I50")
+HEART_FAILURE = r"ICD9CM:428|ICD10CM:I50|SNOMEDCT:(88805009|84114007)$"
 STAY_CLASSES = [
     "under 1 day",
     "1 day",
@@ -87,8 +87,10 @@ def diagnosis(cohort: Cohort, settings: Settings) -> Task:
 
 def heart_failure(cohort: Cohort, settings: Settings) -> Task:
     """Whether a visit has a code under 428 or I50, from the earlier visits."""
-    label_of_code = np.where(cohort.export.graph.codes["key"].str.startswith(HEART_FAILURE), 0, 1)
+    label_of_code = np.where(cohort.export.graph.codes["key"].str.match(HEART_FAILURE), 0, 1)
     truth, _ = _code_truth(cohort.diagnoses, label_of_code, 1)
+    if settings.observation_days:
+        return _first_onset(cohort, settings, np.diff(truth.indptr) > 0)
     before = truth.indptr[:-1] - truth.indptr[cohort.first]
     left_out = _next_visit_rules(cohort, settings)
     subgroups = {"new onset": before == 0}
@@ -102,6 +104,26 @@ def heart_failure(cohort: Cohort, settings: Settings) -> Task:
         label_of_code,
         subgroups=subgroups,
     )
+
+
+def _first_onset(cohort: Cohort, settings: Settings, diagnosed: Array) -> Task:
+    """Whether a first heart failure follows a window that opens with the patient's first visit."""
+    _require_dates(cohort)
+    end = cohort.admitted[cohort.first] + round(settings.observation_days * DAY)
+    after, observed = cohort.admitted > end, np.flatnonzero(cohort.discharged <= end)
+
+    def patient_has(visits: Array) -> Array:
+        return np.isin(cohort.patient, cohort.patient[visits])
+
+    last = observed[np.diff(cohort.patient[observed], append=-1) != 0]
+    left_out = {
+        "not the last visit of the window": ~np.isin(np.arange(len(cohort)), last),
+        "heart failure within the window": patient_has(diagnosed & ~after),
+        "no visit after the window": ~patient_has(after),
+    }
+    onset = patient_has(diagnosed & (cohort.admitted <= end + settings.horizon_days * DAY))
+    truth = scipy.sparse.csr_array(onset[:, None])
+    return Task("binary", ["first heart failure"], truth, end, MODALITIES, left_out)
 
 
 def readmission(cohort: Cohort, settings: Settings) -> Task:
@@ -150,6 +172,19 @@ DEFINITIONS: dict[str, Callable[[Cohort, Settings], Task]] = {
 }
 
 
+def history_slices(cohort: Cohort, task: Task) -> dict[str, Array]:
+    """MiME's slices: by the number of visits that a sample sees, and the share that are complex."""
+    stop = np.arange(len(cohort)) + ("drugs" in task.current)
+    complex_so_far = offsets(cohort.links.complex_visits(cohort))
+    visits = stop - cohort.first
+    share = 100 * (complex_so_far[stop] - complex_so_far[cohort.first]) / visits.clip(min=1)
+    bands = np.digitize(share, [15, 30])
+    return {f"up to {most} visits": visits <= most for most in (10, 20, 30)} | {
+        f"complexity {name}%": bands == band
+        for band, name in enumerate(["0-15", "15-30", "30-100"])
+    }
+
+
 def _require_dates(cohort: Cohort) -> None:
     if cohort.export.manifest["dataset"] == "gbert":
         raise UnsupportedTask("the G-BERT data lacks the times and the full list of admissions")
@@ -173,10 +208,12 @@ def _next_visit_rules(cohort: Cohort, settings: Settings) -> dict[str, Array]:
 
 def _code_labels(cohort: Cohort, kind: str) -> tuple[list[str], Array]:
     codes = cohort.export.graph.codes
-    chosen = codes["key"][codes["label"] & (codes["kind"] == kind)].sort_values()
-    label_of_code = np.full(len(codes), len(chosen))
-    label_of_code[chosen.index] = np.arange(len(chosen))
-    return chosen.tolist(), label_of_code
+    names = codes["group"].fillna(codes["key"]) if "group" in codes else codes["key"]
+    names = names[codes["label"] & (codes["kind"] == kind)]
+    label, labels = names.factorize(sort=True)
+    label_of_code = np.full(len(codes), len(labels))
+    label_of_code[names.index] = label
+    return [str(name) for name in labels], label_of_code
 
 
 def _code_truth(

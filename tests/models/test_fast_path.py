@@ -7,11 +7,12 @@ import torch.nn.functional as F
 from torch_geometric.nn import GraphConv, HeteroConv
 
 from kgtool.models.dense import Dense, Dropout
-from kgtool.training.architectures import build_backbone, build_model
+from kgtool.training.architectures import build_model
+from kgtool.training.backbones import build_backbone
 from kgtool.training.cohort import Cohort
 from kgtool.training.config import resolve
 from kgtool.training.hardware import Hardware
-from kgtool.training.pretraining import pretraining_stage
+from kgtool.training.pretexts import reconstruction_stage
 from kgtool.training.problem import Problem
 from tests.exports import TINY, make_export, random_patients
 from tests.plain_mmugl import (
@@ -72,7 +73,7 @@ def backbone_pairs(fast, plain):
     ]
     for stacks in zip(fast.concepts.stacks, plain.stacks, strict=True):
         for layer, conv in zip(*stacks, strict=True):
-            pairs += conv_pairs(layer.linears[0], conv.lin_r, conv.lin_l)
+            pairs += conv_pairs(layer.convolutions[0].linear, conv.lin_r, conv.lin_l)
     return pairs
 
 
@@ -114,7 +115,7 @@ def cohort(tmp_path_factory):
 def test_pretraining(cohort, depth, size):
     torch.manual_seed(depth)
     settings, vocabulary = exact(depth=depth), cohort.vocabulary
-    stage = pretraining_stage(cohort, settings, CPU)
+    stage = reconstruction_stage(cohort, settings, CPU)
     fast = stage.objective
     plain = PlainPretraining(
         plain_backbone(cohort, settings),
@@ -166,7 +167,7 @@ def test_fine_tuning_on_every_prefix(cohort, task):
 def test_cooccurrence_gnn_equals_a_hetero_conv(tmp_path):
     torch.manual_seed(0)
     export = make_export(tmp_path, random_patients(2), "icd-atc-co", "paper")
-    concepts = build_backbone(Cohort(export), exact(depth=2, stacks=1).backbone).concepts
+    concepts = build_backbone(Cohort(export), exact(depth=2, stacks=1)).concepts
     data, kinds, pairs, layers = export.to_hetero_data(), export.graph.nodes["kind"], [], []
     for layer in concepts.stacks[0]:
         convs = {
@@ -174,8 +175,8 @@ def test_cooccurrence_gnn_equals_a_hetero_conv(tmp_path):
             for edge in export.graph.edges
         }
         layers.append(HeteroConv(convs))
-        for linear, conv in zip(layer.linears, convs.values(), strict=True):
-            pairs += conv_pairs(linear, conv.lin_root, conv.lin_rel)
+        for ours, conv in zip(layer.convolutions, convs.values(), strict=True):
+            pairs += conv_pairs(ours.linear, conv.lin_root, conv.lin_rel)
     share_weights(pairs)
 
     h = {kind: concepts.inputs.weight[(kinds == kind).to_numpy().copy()] for kind in set(kinds)}
@@ -213,7 +214,9 @@ def test_dropout_keeps_the_mean_and_follows_the_seed():
 
 
 def test_masking_follows_the_published_rates(cohort):
-    objective = pretraining_stage(cohort, resolve("mmugl-paper", "diagnosis", TINY), CPU).objective
+    objective = reconstruction_stage(
+        cohort, resolve("mmugl-paper", "diagnosis", TINY), CPU
+    ).objective
     torch.manual_seed(0)
     mask, nodes = objective.backbone.concepts.mask_token, torch.full((100_000,), -1)
     codes, notes = objective._masked(nodes, replace=True), objective._masked(nodes, replace=False)

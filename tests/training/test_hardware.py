@@ -17,7 +17,7 @@ from kgtool.training.architectures import build_model
 from kgtool.training.cohort import Cohort
 from kgtool.training.config import resolve
 from kgtool.training.hardware import Hardware
-from kgtool.training.pretraining import pretraining_stage
+from kgtool.training.pretexts import reconstruction_stage
 from kgtool.training.problem import Problem
 from kgtool.training.run import open_run
 from kgtool.training.trainer import Trainer
@@ -66,7 +66,7 @@ def stages(folder, graph, model, hardware, *changes):
         objective = Supervised(build_model(cohort, problem.target, settings), problem.task.output)
         objective.to(hardware.device).model.prepare()
         yield problem.stage(objective, hardware), settings.fine_tuning
-    yield pretraining_stage(cohort, settings, hardware), settings.pretraining
+    yield reconstruction_stage(cohort, settings, hardware), settings.pretraining
 
 
 @pytest.mark.parametrize("graph", GRAPHS)

@@ -38,7 +38,7 @@ def test_one_pretraining_serves_all_tasks_and_later_runs(tmp_path, export):
     first = train(export=export, config=TINY, home=tmp_path)
     second = train("readmission", export=export, config=TINY, horizon_days=90, home=tmp_path)
     assert len(first.manifest["tasks"]) == 5 and first.path != second.path
-    assert len(list(tmp_path.glob("pretraining/*/backbone.safetensors"))) == 1
+    assert len(list(tmp_path.glob("pretraining/*/weights.safetensors"))) == 1
     assert train(export=export, config=TINY, home=tmp_path).manifest == first.manifest
     assert open_run(home=tmp_path).path == first.path
 

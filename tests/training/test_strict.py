@@ -1,5 +1,7 @@
 """The two guarantees of the strict protocol, over seeded random cohorts."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +18,7 @@ from kgtool.training.samples import samples_of
 from tests.exports import TINY, make_export, random_patients, random_visits, visit
 
 CASES = [("umls", "mmugl"), ("umls", "mmugl-paper"), ("icd-atc-co", "mmugl"), ("icd-atc", "mlp")]
+BASELINES = [("icd-atc", model) for model in ("gbert", "gram", "med2vec", "mime", "retain")]
 # Unseen in training: siblings and a parent of known codes, a new category, a neighbouring concept.
 UNSEEN = {"diagnoses": ["428.7", "428", "401.83", "001.1"], "drugs": ["C07AZ", "A01AA"]}
 
@@ -38,7 +41,7 @@ def same_weights(first, second):
     return all(a.keys() == b.keys() and all(a[name].equal(b[name]) for name in a) for a, b in pairs)
 
 
-@pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES)))
+@pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES + BASELINES)))
 def test_changing_test_patients_changes_no_weight(tmp_path, seed, case):
     patients, rng = random_patients(seed), np.random.default_rng(seed)
     changed = {
@@ -76,8 +79,13 @@ def rewrite_the_future(visits, position, task, rng):
     return [*kept, with_unseen(moment + 30), *random_visits(rng, 1, moment + 40)]
 
 
-@pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES)))
+@pytest.mark.parametrize(
+    ("seed", "case", "task"),
+    [
+        (seed, *each)
+        for seed, each in enumerate([*product(CASES, TASKS), *zip(BASELINES, TASKS, strict=True)])
+    ],
+)
 def test_changing_the_future_changes_no_prediction(tmp_path, seed, case, task):
     patients, rng = random_patients(seed, 40), np.random.default_rng(seed)
     held_out = {

@@ -13,7 +13,7 @@ from kgtool.training.checkpoint import save_tensors
 from kgtool.training.cohort import Cohort
 from kgtool.training.config import resolve
 from kgtool.training.hardware import use_hardware
-from kgtool.training.pretraining import pretraining_stage
+from kgtool.training.pretexts import reconstruction_stage
 from kgtool.training.problem import Problem
 from kgtool.training.trainer import Trainer
 from tests.exports import TINY
@@ -37,7 +37,7 @@ def gradients(home, hardware):
     model = build_model(cohort, problem.target, settings)
     model.prepare()
     stages = {
-        settings.pretraining: pretraining_stage(cohort, settings, hardware),
+        settings.pretraining: reconstruction_stage(cohort, settings, hardware),
         settings.fine_tuning: problem.stage(Supervised(model, "multilabel"), hardware),
     }
     found = {}

@@ -1,0 +1,1 @@
+"""Models and seeds on one split, in one table with intervals."""

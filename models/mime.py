@@ -1,0 +1,96 @@
+"""MiME (Choi et al., 2018): treatments modify the diagnoses that they were given for."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from kgtool.models.batch import Batch, Target, Visits, Vocabulary
+from kgtool.models.dense import Dense
+from kgtool.models.recurrent import Recurrent
+
+
+class MimeVisits(nn.Module):
+    """Equations 1 to 3, with ReLU for σ:
+
+    g(d, m) = σ(W_m r(d)) ⊙ r(m);  G_i = r(d_i) + Σ_j g(d_i, m_ij);  o_i = σ(W_o G_i) + G_i;
+    F = Σ_i o_i;  v = σ(W_v F) + F.
+
+    A visit's treatments without a reason make one more object, under a diagnosis of their own.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, width: int) -> None:
+        super().__init__()
+        self.known = vocabulary.known
+        self.table = nn.Parameter(0.1 * torch.randn(self.known, width))
+        self.no_reason = nn.Parameter(0.1 * torch.randn(1, width))
+        self.w_m, self.w_o, self.w_v = (Dense(width, width) for _ in range(3))
+
+    def forward(self, visits: Visits) -> Tensor:
+        objects, count = self.objects(visits), len(visits.diagnoses.index)
+        total = objects[count:].index_add(0, visits.diagnoses.owner, objects[:count])
+        vectors: Tensor = self.w_v(total).relu() + total
+        return vectors
+
+    def objects(self, visits: Visits) -> Tensor:
+        """o for each diagnosis token, and then each visit's object without a reason, or zero."""
+        reasons, drugs = visits.reasons, visits.drugs
+        assert reasons is not None
+        own, treatments = self._embed(visits.diagnoses.index), self._embed(drugs.index)
+        unlinked = (reasons.sizes == 0)[:, None].float()
+        given = torch.zeros_like(own).index_add(
+            0, reasons.index, treatments.index_select(0, reasons.owner)
+        )
+        loose = own.new_zeros(len(visits), own.size(1)).index_add(
+            0, drugs.owner, treatments * unlinked
+        )
+        has_loose = own.new_zeros(len(visits), 1).index_add(0, drugs.owner, unlinked) > 0
+        r = torch.cat([own, self.no_reason.expand_as(loose)])
+        g = r + self.w_m(r).relu() * torch.cat([given, loose])
+        objects: Tensor = (self.w_o(g).relu() + g) * F.pad(
+            has_loose, (0, 0, len(own), 0), value=True
+        )
+        return objects
+
+    def _embed(self, codes: Tensor) -> Tensor:
+        return (
+            self.table.index_select(0, codes.clamp(max=self.known - 1))
+            * (codes < self.known)[:, None]
+        )
+
+
+class Mime(Recurrent):
+    """With ``auxiliary`` λ above 0, each object also predicts its diagnosis and its treatments."""
+
+    backbone: MimeVisits
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        target: Target,
+        *,
+        width: int,
+        hidden: int,
+        dropout: float,
+        auxiliary: float,
+    ) -> None:
+        super().__init__(MimeVisits(vocabulary, width), width, hidden, target, dropout)
+        self.vocabulary, self.auxiliary = vocabulary, auxiliary
+        self.recover = Dense(width, vocabulary.known) if auxiliary else None
+
+    def auxiliary_loss(self, batch: Batch) -> Tensor | float:
+        """Equations 4 to 6, per sample and on the scale of the task's loss, which is per label."""
+        visits, vocabulary = batch.visits, self.vocabulary
+        if self.recover is None or visits.reasons is None:
+            return 0
+        codes, reasons = visits.diagnoses.index, visits.reasons
+        logits = self.recover(self.backbone.objects(visits)[: len(codes)]).float()
+        diagnosis, treatments = logits.split([vocabulary.diagnoses, vocabulary.drugs], 1)
+        given = (
+            reasons.index * vocabulary.drugs
+            + visits.drugs.index[reasons.owner]
+            - vocabulary.diagnoses
+        )
+        truth = logits.new_zeros(treatments.numel()).index_fill_(0, given, 1).view_as(treatments)
+        loss = F.cross_entropy(diagnosis, codes, reduction="sum")
+        loss = loss + F.binary_cross_entropy_with_logits(treatments, truth, reduction="sum")
+        return self.auxiliary * loss / (len(batch) * self.out.out_features)
