@@ -150,7 +150,7 @@ def _listed(path: Path, code: str | None, system: str | None, group: str | None)
         raise KgtoolError(
             f"{path} has the system {prefix or system}. Choose from: {', '.join(_SYSTEMS)}."
         )
-    return Listed(code, _SPELLINGS.get(spelling), group)
+    return Listed(code, _SPELLINGS.get(spelling), " ".join((group or "").split()) or None)
 
 
 def _keys(spelt: Mapping[str, list[str]], code: str, system: str | None) -> list[str]:

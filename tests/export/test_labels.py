@@ -44,7 +44,7 @@ def test_listed_codes_match_in_full_and_the_other_kind_keeps_its_labels(relabel,
 
 
 def test_a_group_needs_a_known_code_and_then_takes_later_ones(relabel):
-    codes, about = relabel("code,label\n4280,heart\nI509,heart\n486,lung\n4019,\nc07ab,\n")
+    codes, about = relabel("code,label\n4280,heart\nI509,heart\xa0\n486,lung\n4019,\nc07ab,\n")
     assert labels(codes) == {"ICD9CM:428.0", "ICD10CM:I50.9", "ICD9CM:401.9", "ATC:C07AB"}
     groups = codes.set_index("key")["group"].dropna().to_dict()
     assert groups == {"ICD9CM:428.0": "heart", "ICD10CM:I50.9": "heart"}
