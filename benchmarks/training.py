@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import click
@@ -33,6 +34,7 @@ from kgtool.training.settings import Settings
 from kgtool.training.trainer import Trainer
 
 TASK = "diagnosis"
+WARM_UP = 5  # steps
 PADDED_TO = (64, 64, 1280)
 VISITS_PER_MICRO_BATCH, PATIENTS_PER_MICRO_BATCH = 16, 2
 
@@ -45,18 +47,27 @@ def seconds(work: Callable[[], object], hardware: Hardware) -> float:
     return time.perf_counter() - started
 
 
-def fast(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) -> dict[str, float]:
-    """The product's own trainer. The epoch includes making the samples and the frozen table."""
-    results = {}
-    for precision in dict.fromkeys(["fp32", hardware.precision("auto")]):
+def pretraining_step(
+    cohort: Cohort, settings: Settings, hardware: Hardware, steps: int
+) -> dict[str, float]:
+    """The product's own trainer."""
+    with use_hardware(str(hardware.device)):
         stage = reconstruction_stage(cohort, settings, hardware)
-        trainer = Trainer(stage, settings.pretraining, hardware, precision)
-        batches = np.random.default_rng(0).choice(
-            len(stage.groups), (steps + 2, trainer.batch_size)
+        trainer = Trainer(stage, settings.pretraining, hardware, settings.precision)
+        draws = np.random.default_rng(0).choice(
+            len(stage.groups), (WARM_UP + steps, trainer.batch_size)
         )
-        batches = [[stage.groups[i] for i in batch] for batch in batches]
-        times = [seconds(lambda b=b, t=trainer: t.step(b), hardware) for b in batches]
-        results[f"step_{precision}"] = statistics.median(times[2:])
+        times = [
+            seconds(partial(trainer.step, [stage.groups[i] for i in draw]), hardware)
+            for draw in draws
+        ]
+    return {"step": statistics.mean(times[WARM_UP:])}
+
+
+def fine_tuning_epoch(
+    cohort: Cohort, settings: Settings, hardware: Hardware, steps: int
+) -> dict[str, float]:
+    """A first epoch, which includes making the samples and the frozen table."""
 
     def epoch() -> None:
         problem = Problem(TASK, cohort, settings)
@@ -67,7 +78,8 @@ def fast(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) -> 
             0, 1
         )
 
-    return results | {"epoch": seconds(epoch, hardware)}
+    with use_hardware(str(hardware.device)):
+        return {"epoch": seconds(epoch, hardware)}
 
 
 def plain(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) -> dict[str, float]:
@@ -146,11 +158,10 @@ def plain(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) ->
 
 
 def measure(
-    side: Callable[..., dict[str, float]], folder: Path, depth: int, steps: int, device: str | None
+    side: Callable[..., dict[str, float]], folder: Path, changes: dict, steps: int, device: str
 ) -> dict[str, float]:
-    settings = resolve("mmugl-paper", TASK, {"backbone": {"depth": depth}})
-    with use_hardware(device) as hardware:
-        results = side(Cohort(open_export(folder)), settings, hardware, steps)
+    hardware, settings = Hardware(torch.device(device)), resolve("mmugl-paper", TASK, changes)
+    results = side(Cohort(open_export(folder)), settings, hardware, steps)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     peak = torch.cuda.max_memory_allocated() if hardware.device.type == "cuda" else peak
     return results | {"peak_gb": peak / 1e9}
@@ -172,22 +183,33 @@ def apart(function: Callable[..., object], *arguments: object) -> object:
 @click.option("--scale", default=1.0, help="The graph's size, as a share of the paper's.")
 @click.option("--device", help="cpu or cuda.  [default: cuda if there is one]")
 def main(depth: int, patients: int, plain_steps: int, scale: float, device: str | None) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        apart(write_workload, folder, patients, scale)
-        ours = apart(measure, fast, folder, depth, 10, device)
-        theirs = apart(measure, plain, folder, depth, plain_steps, device)
-    bf16 = ours.get("step_bf16")
-    ratios = {
-        "speedup": theirs["step"] / ours["step_fp32"],
-        "speedup_bf16": bf16 and theirs["step"] / bf16,
-        "speedup_finetune": theirs["epoch"] / ours["epoch"],
-        "memory_ratio": ours["peak_gb"] / theirs["peak_gb"],
-        "seconds_per_50000_visits": (bf16 or ours["step_fp32"]) * 50_000 / 64,
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    sides = {
+        "fp32": (pretraining_step, 20),
+        "bf16": (pretraining_step, 20),
+        "finetune": (fine_tuning_epoch, 1),
+        "plain": (plain, plain_steps),
     }
-    print(
-        json.dumps(ratios | {"kgtool": ours, "plain": theirs, "threads": torch.get_num_threads()})
-    )
+    if Hardware(torch.device(device)).precision("auto") != "bf16":
+        del sides["bf16"]
+    found = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        apart(write_workload, Path(scratch), patients, scale)
+        for name, (side, steps) in sides.items():
+            changes = {
+                "backbone": {"depth": depth},
+                "precision": "bf16" if name == "bf16" else "fp32",
+            }
+            found[name] = apart(measure, side, Path(scratch), changes, steps, device)
+    theirs, quickest = found.pop("plain"), found.get("bf16", found["fp32"])
+    ratios = {
+        "speedup": theirs["step"] / found["fp32"]["step"],
+        "speedup_bf16": theirs["step"] / quickest["step"] if "bf16" in found else None,
+        "speedup_finetune": theirs["epoch"] / found["finetune"]["epoch"],
+        "memory_ratio": max(each["peak_gb"] for each in found.values()) / theirs["peak_gb"],
+        "seconds_per_50000_visits": quickest["step"] * 50_000 / 64,
+    }
+    print(json.dumps(ratios | found | {"plain": theirs, "threads": torch.get_num_threads()}))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from .database import start_database as start_database
 from .database import stop_database as stop_database
 from .demo.run import run_demo as run_demo
 from .errors import KgtoolError as KgtoolError
+from .explanation.explainer import Explainer as Explainer
 from .export.build import export_graph as export_graph
 from .export.folder import open_export as open_export
 from .learning import train as train
@@ -18,6 +19,10 @@ from .loading import load_umls as load_umls
 from .notes import annotate as annotate
 from .notes import extract as extract
 from .overview import status as status
+from .prediction import predict as predict
 from .publishing import publish as publish
+from .report.command import write_report as write_report
+from .runs import list_runs as list_runs
+from .runs import remove_run as remove_run
 from .training.architectures import register_architecture as register_architecture
 from .training.run import open_run as open_run

@@ -3,8 +3,9 @@
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from kgtool.database import Database, connect, has_database, stored_loads
 from kgtool.database.browsing import BrowserLink, link_to
 from kgtool.errors import KgtoolError
 from kgtool.ragged import as_lists, ranges
-from kgtool.training.run import Run, open_run
+from kgtool.stored import fingerprint
+from kgtool.training.run import VECTORS, Run, open_run
 from kgtool.workspace import Home, Workspace
 
 TOP_LABELS = 20
@@ -70,13 +72,13 @@ def publish_if_at_hand(
             if predictions:
                 return [_write(db, run) for run in runs]
             for run in runs:
-                _write_metrics(db, run, state=None)
+                write_metrics(db, run, state=None)
     except KgtoolError as error:
         logger.warning("The results are saved, but could not be published. %s", error)
     return []
 
 
-def _write_metrics(db: Database, run: Run, state: str | None) -> None:
+def write_metrics(db: Database, run: Run, state: str | None) -> None:
     about, export = run.manifest, run.manifest["export"]
     facts = {name: about[name] for name in ("model", "seed", "created", "fingerprint")}
     facts |= {name: export[name] for name in ("dataset", "graph", "protocol", "order")}
@@ -87,33 +89,60 @@ def _write_metrics(db: Database, run: Run, state: str | None) -> None:
     db.write(statement("publish/run"), run=about["id"], facts=facts, metrics=metrics, state=state)
 
 
-def _write(db: Database, run: Run) -> Published:
-    _write_metrics(db, run, state="writing")
-    id_, dataset, total = run.manifest["id"], run.manifest["export"]["dataset"], 0
-    for task, record in run.manifest["tasks"].items():
-        count = record["samples"]["validation"] + record["samples"]["test"]
-        rows = tqdm(_predictions(run, task), f"Publishing {task}", count, leave=False, disable=None)
+def write_scores(db: Database, run: Run, path: Path, tasks: Iterable[str]) -> dict[str, int]:
+    """Write the predictions in a Parquet file, and count them by task."""
+    text, counts = statement("publish/predictions"), {}
+    own = {"run": run.manifest["id"], "dataset": run.manifest["export"]["dataset"]}
+    for task in tasks:
+        table = _top_labels(pq.read_table(path, filters=[("task", "=", task)]))
         linked = LINKED_CODES if task in ("medication", "diagnosis") else 0
-        text = statement("publish/predictions")
-        db.write_batches(text, rows, size=2000, run=id_, task=task, dataset=dataset, linked=linked)
-        total += count
-    written = db.write(statement("publish/finish"), run=id_)[0]["predictions"]
-    query = statement("publish/show_patient").replace("$run", json.dumps(id_))
-    return Published(id_, written, total - written, link_to(db, query))
+        db.write_batches(text, _rows(table, task), size=2000, **own, task=task, linked=linked)
+        counts[task] = len(table)
+    return counts
 
 
-def _predictions(run: Run, task: str) -> Iterator[dict[str, Any]]:
-    """Each visit's first rows, which are its likeliest labels."""
-    table = pq.read_table(run.path / "predictions.parquet", filters=[("task", "=", task)])
-    visit = np.asarray(pc.index_in(table["visit"], table["visit"].unique()))
-    starts = np.flatnonzero(np.diff(visit, prepend=-1))
+def patient_link(db: Database, run: Run, split: str) -> BrowserLink:
+    query = statement("publish/show_patient").replace("$split", json.dumps(split))
+    return link_to(db, query.replace("$run", json.dumps(run.manifest["id"])))
+
+
+def vector_label(run: str) -> str:
+    """Each run's vectors have a label and so an index of their own."""
+    return f"Vector_{fingerprint(run)[:8]}"
+
+
+def _write(db: Database, run: Run) -> Published:
+    id_ = run.manifest["id"]
+    write_metrics(db, run, state="writing")
+    counts = write_scores(db, run, run.path / "predictions.parquet", run.manifest["tasks"])
+    index = _write_vectors(db, run) if (run.path / VECTORS).exists() else None
+    db.run(statement("publish/name_index"))
+    written = db.write(statement("publish/finish"), run=id_, index=index)[0]["predictions"]
+    return Published(id_, written, sum(counts.values()) - written, patient_link(db, run, "test"))
+
+
+def _write_vectors(db: Database, run: Run) -> str:
+    """Returns the name of their index."""
+    table, label = pq.read_table(run.path / VECTORS), vector_label(run.manifest["id"])
+    table = pa.table({"key": table["key"], "vector": table["vector"].cast(pa.list_(pa.float32()))})
+    text = statement("publish/vectors").replace(":Vector", f":{label}")
+    db.write_batches(text, _rows(table, "vectors"), size=1000, run=run.manifest["id"])
+    db.run(statement("publish/vector_index").replace("Vector", label))
+    return f"kgtool_{label}"
+
+
+def _top_labels(table: pa.Table) -> pa.Table:
+    """A row per visit and split, with lists of its first labels, which are its likeliest."""
+    keys = np.stack([pc.index_in(table[name], table[name].unique()) for name in ("visit", "split")])
+    starts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
     sizes = np.minimum(np.diff(starts, append=len(table)), TOP_LABELS)
-    top = table.take(ranges(starts, sizes))
-    lists = {
-        name: as_lists(sizes, top[name].combine_chunks()) for name in ("label", "score", "truth")
-    }
-    rows = pa.table({name: table[name].take(starts) for name in ("visit", "split")} | lists)
-    for batch in rows.to_batches(2000):
+    top = table.take(ranges(starts, sizes)).drop_columns(["task", "split", "patient", "visit"])
+    lists = {name: as_lists(sizes, top[name].combine_chunks()) for name in top.column_names}
+    return pa.table({name: table[name].take(starts) for name in ("visit", "split")} | lists)
+
+
+def _rows(table: pa.Table, what: str) -> Iterator[dict[str, Any]]:
+    for batch in tqdm(table.to_batches(2000), f"Publishing {what}", leave=False, disable=None):
         yield from batch.to_pylist()
 
 

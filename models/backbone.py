@@ -1,10 +1,9 @@
 """The pretrained part of MMUGL: the concept embedding with the visit encoder."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kgtool.models.batch import Bags, Vocabulary
+from kgtool.models.batch import Vocabulary
 from kgtool.models.concepts import ConceptEmbedding
 from kgtool.models.encoder import VisitEncoder
 from kgtool.models.gbert import GbertEncoder
@@ -34,14 +33,3 @@ class Backbone(nn.Module):
 
     def signed(self, vectors: Tensor, polarity: int = 1) -> Tensor:
         return F.pad(vectors, (0, 1), value=polarity) if self.vocabulary.notes else vectors
-
-    def note_tokens(self, table: Tensor, notes: Bags) -> tuple[Tensor, Bags]:
-        """Bags of rows of ``table`` as the encoder takes them: each row once per polarity."""
-        assert notes.negated is not None
-        both = torch.cat([self.signed(table, 1), self.signed(table, -1)])
-        return both, notes.over(notes.index + len(table) * notes.negated)
-
-    def encode_notes(self, table: Tensor, notes: Bags) -> Tensor:
-        both, tokens = self.note_tokens(table, notes)
-        states: Tensor = self.encoder(both, self.cls, tokens)
-        return states

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kgtool.models.blocked import LinearOfRows, worth_blocks
 from kgtool.models.convolutions import Convolution, Sage
 from kgtool.models.dense import Dense
 from kgtool.models.neighbours import Field, Hop, Relation, receptive_field
@@ -32,8 +33,10 @@ class NameInputs(nn.Module):
         self.projection = Dense(x.size(1), width)
 
     def forward(self, nodes: Tensor) -> Tensor:
-        result: Tensor = self.projection(self.x.index_select(0, nodes))
-        return result
+        if worth_blocks(self.x, len(nodes)):
+            result: Tensor = LinearOfRows.apply(self.x, nodes, *self.projection.parameters())
+            return result
+        return self.projection.forward(self.x.index_select(0, nodes))
 
 
 class TableInputs(nn.Module):
@@ -58,14 +61,19 @@ class GraphLayer(nn.Module):
             for parameter in self.parameters():
                 nn.init.uniform_(parameter, -(width**-0.5), width**-0.5)
 
-    def forward(self, gathered: list[Tensor], hop: Hop) -> Tensor:
-        parts = zip(self.convolutions, gathered, hop.relations, strict=True)
-        outputs: list[Tensor] = [convolution(x, part) for convolution, x, part in parts]
+    @staticmethod
+    def together(layers: list[Any], h: Tensor, hop: Hop) -> list[Tensor]:
+        """The results of several layers on one input."""
+        kinds = zip(*(layer.convolutions for layer in layers), strict=True)
+        by_relation = [
+            own[0].together(list(own), h, part)
+            for own, part in zip(kinds, hop.relations, strict=True)
+        ]
         rows = [part.rows for part in hop.relations if part.rows is not None]
         if not rows:
-            return outputs[0]
-        total = outputs[0].new_zeros(hop.size, outputs[0].size(1))
-        return total.index_add(0, torch.cat(rows), torch.cat(outputs))
+            return list(by_relation[0])
+        sums = [torch.cat(outputs) for outputs in zip(*by_relation, strict=True)]
+        return [x.new_zeros(hop.size, x.size(1)).index_add(0, torch.cat(rows), x) for x in sums]
 
 
 class ConceptEmbedding(nn.Module):
@@ -91,7 +99,7 @@ class ConceptEmbedding(nn.Module):
     ) -> None:
         super().__init__()
         self.inputs, self.mask_token, self.known, self.width = inputs, nodes, known, width
-        self.relations, self.convolution, self.depth = relations, convolution, depth
+        self.relations, self.depth = relations, depth
         self.stacks = nn.ModuleList(
             nn.ModuleList(GraphLayer(convolution, width, len(relations)) for _ in range(depth))
             for _ in range(stacks if depth else 0)
@@ -104,21 +112,17 @@ class ConceptEmbedding(nn.Module):
 
     def forward(self, field: Field) -> Tensor:
         """The vectors of the nodes that ``field`` was made for, ``[nodes, width]``."""
-        inputs: Tensor = self.inputs(field.nodes)
-        if not field.hops:
-            return inputs.float()
-        shared = self._gather(inputs, field.hops[0])
-        outputs: list[Tensor] = []
-        for stack in self.stacks:
-            first, *deeper = stack.children()
-            h = first(shared, field.hops[0])
-            for layer, hop in zip(deeper, field.hops[1:], strict=True):
-                h = layer(self._gather(h.relu_(), hop), hop)
-            outputs.append(h)
-        return reduce(_maximum, outputs).float()
+        return self.propagate(self.inputs(field.nodes), field.hops)
 
-    def _gather(self, h: Tensor, hop: Hop) -> list[Tensor]:
-        return [self.convolution.gather(h, part) for part in hop.relations]
+    def propagate(self, inputs: Tensor, hops: list[Hop]) -> Tensor:
+        if not hops:
+            return inputs.float()
+        first, *deeper = zip(*(stack.children() for stack in self.stacks), strict=True)
+        states = GraphLayer.together(list(first), inputs, hops[0])
+        for layers, hop in zip(deeper, hops[1:], strict=True):
+            pairs = zip(layers, states, strict=True)
+            states = [GraphLayer.together([layer], h.relu_(), hop)[0] for layer, h in pairs]
+        return reduce(_maximum, states).float()
 
     def field(self, nodes: np.ndarray) -> Field:
         return receptive_field(self.relations, nodes, self.depth).to(self.cls.device)

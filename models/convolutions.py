@@ -3,11 +3,14 @@
 Each is in two halves. ``gather`` has no parameters, so stacks with the same input share it.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from kgtool.models.blocked import SageStacks, worth_blocks
 from kgtool.models.dense import Dense, mlp
 from kgtool.models.neighbours import Neighbours, Relation, aggregate
 from kgtool.ragged import Array
@@ -25,6 +28,12 @@ class Convolution(nn.Module):
         edges = np.hstack([edge_index[:, apart], [loops, loops]])
         return Relation.from_edges(edges, np.append(weight[apart], np.ones(len(loops))), receives)
 
+    @classmethod
+    def together(cls, convolutions: list[Any], h: Tensor, part: Neighbours) -> list[Tensor]:
+        """The results of several of this kind on one input."""
+        gathered = cls.gather(h, part)
+        return [convolution(gathered, part) for convolution in convolutions]
+
     @staticmethod
     def gather(h: Tensor, part: Neighbours) -> Tensor:
         return aggregate(h, part.source, part.ptr, part.weight).to(h.dtype)
@@ -38,6 +47,13 @@ class Sage(Convolution):
     def __init__(self, width: int) -> None:
         super().__init__(width)
         self.linear = Dense(2 * width, width)
+
+    @classmethod
+    def together(cls, convolutions: list[Any], h: Tensor, part: Neighbours) -> list[Tensor]:
+        if part.rows is not None or part.weight.requires_grad or not worth_blocks(h, len(part.ptr)):
+            return super().together(convolutions, h, part)
+        weights, biases = zip(*(each.linear.parameters() for each in convolutions), strict=True)
+        return list(SageStacks.apply(h, part, torch.cat(weights), torch.cat(biases)))
 
     @staticmethod
     def gather(h: Tensor, part: Neighbours) -> Tensor:

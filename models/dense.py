@@ -5,6 +5,8 @@ Both come with PyTorch. oneDNN, which also serves bfloat16, compiles a kernel fo
 so the rows of a batch are padded to one of a few sizes.
 """
 
+from collections.abc import Iterable
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -13,39 +15,42 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_HAS_ONEDNN = (
+HAS_ONEDNN = (
     torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 )
 _WORTH_A_KERNEL = 4_000_000  # multiplications
-_ROWS_IN_CACHE = 2048
+BLOCK = 2048  # rows that stay in cache
 _WORTH_PADDING = 8192  # rows; with more, the copy costs more than a new kernel
 
 
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if x.dtype != torch.float32:
+        return F.linear(x, weight, bias)
     result: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return result
+
+
+def weight_gradient(gradient: Tensor, inputs: Iterable[Tensor]) -> Tensor:
+    """``inputs`` come in parts of ``BLOCK``, so that transposing them costs little."""
+    parts = zip(gradient.split(BLOCK), inputs, strict=True)
+    return reduce(Tensor.add_, (product(rows.T, x.T).float() for rows, x in parts))
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return _product(x, weight, bias)
+        return product(x, weight, bias)
 
     @staticmethod
     def backward(
         ctx: Any, *gradients: Tensor
     ) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
         (x, weight), (gradient,) = ctx.saved_tensors, gradients
-        of_x = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None
+        of_x = product(gradient, weight.T) if ctx.needs_input_grad[0] else None
         if not ctx.needs_input_grad[1]:
             return of_x, None, None
-        of_weight = torch.zeros_like(weight)
-        for rows, inputs in zip(
-            gradient.split(_ROWS_IN_CACHE), x.split(_ROWS_IN_CACHE), strict=True
-        ):
-            of_weight += _product(rows.T, inputs.T)
-        return of_x, of_weight, gradient.sum(0)
+        return of_x, weight_gradient(gradient, x.split(BLOCK)), gradient.sum(0)
 
 
 class Dense(nn.Linear):
@@ -53,7 +58,7 @@ class Dense(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         large = x.dim() == 2 and x.numel() * self.out_features > _WORTH_A_KERNEL
-        if not (_HAS_ONEDNN and x.is_cpu and large):
+        if not (HAS_ONEDNN and x.is_cpu and large):
             return F.linear(x, self.weight, self.bias)
         rows = len(x)
         padding = -rows % max(32, 1 << rows.bit_length() >> 5) if rows < _WORTH_PADDING else 0

@@ -14,7 +14,7 @@ class VisitEncoder(nn.Module):
     """A post-norm layer with GELU and a final norm, without positions and without a length limit.
 
     Its methods take a ``table`` of ``[rows, width]``, the ``[1, width]`` CLS vector, and bags of
-    the table's rows.
+    the table's rows. The last channel of a negated token is 2 lower than its row's.
     """
 
     def __init__(self, width: int, heads: int, feed_forward: int, dropout: float) -> None:
@@ -36,6 +36,8 @@ class VisitEncoder(nn.Module):
         query = to_query @ cls[0] + self.qkv.bias.view(3, self.heads, -1)[0]
         direction = (query[:, :, None] * to_key).sum(1).T * query.size(1) ** -0.5
         scores = (table @ direction).index_select(0, bags.index)
+        if bags.negated is not None:
+            scores = scores - 2 * bags.negated[:, None] * direction[-1]
         own = (cls @ direction).expand(len(bags), -1)
         owner = bags.owner[:, None].expand_as(scores)
         top = own.detach().scatter_reduce(0, owner, scores.detach(), "amax")
@@ -49,6 +51,11 @@ class VisitEncoder(nn.Module):
             weight, own = map(self.drop, self.attention(table, cls, bags))
             mixed = [aggregate(table, bags.index, bags.ptr, column) for column in weight.T]
             inputs = torch.stack(mixed) + own.T[:, :, None] * cls
+            if bags.negated is not None:
+                negated = torch.zeros_like(own).index_add(
+                    0, bags.owner, weight * bags.negated[:, None]
+                )
+                inputs = inputs - F.pad(2 * negated.T[:, :, None], (self.width - 1, 0))
             mass = own.index_add(0, bags.owner, weight)  # 1, but for dropout
             to_value = self.qkv.weight.view(3, self.heads, -1, self.width)[2]
             bias = self.qkv.bias.view(3, self.heads, -1)[2]

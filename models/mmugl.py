@@ -5,8 +5,10 @@ from torch import Tensor, nn
 
 from kgtool.models.backbone import Backbone
 from kgtool.models.batch import MODALITIES, Bags, Batch, Target, Visits
+from kgtool.models.encoder import VisitEncoder
 from kgtool.models.heads import GatedHead
 from kgtool.models.model import Model
+from kgtool.models.occlusion import modalities
 from kgtool.models.pooling import EMBEDDING_GAIN, SetPooling
 
 
@@ -59,7 +61,9 @@ class Mmugl(Model):
         notes = visits.notes.over(rows[1]) if visits.notes else None
         states = self._code_states(codes, table[-1:], bags)
         if notes:
-            states = torch.cat([states, backbone.encode_notes(table, notes)])
+            states = torch.cat(
+                [states, backbone.encoder(backbone.signed(table), backbone.cls, notes)]
+            )
         code_vectors = None
         if pooling:
             vectors = pooling.vectors(table[:-1], nodes, codes[:known].detach())
@@ -69,6 +73,18 @@ class Mmugl(Model):
             )
             states = torch.cat([states * EMBEDDING_GAIN, pools], 1)
         return dict(zip(MODALITIES, states.split(len(visits)), strict=False)), code_vectors
+
+    def attention(self, visits: Visits) -> dict[str, Tensor]:
+        """For each modality, the share of its visit's CLS attention that each token gets."""
+        backbone, found = self.backbone, {}
+        if not isinstance(backbone.encoder, VisitEncoder):
+            return {}
+        for name, bags in modalities(visits).items():
+            nodes = bags.index if name == "notes" else backbone.node_of_code[bags.index]
+            table, _, (rows,) = backbone.concepts.lookup([nodes])
+            tokens = backbone.signed(table), backbone.cls, bags.over(rows)
+            found[name] = backbone.encoder.attention(*tokens)[0].mean(1)
+        return found
 
     def _code_states(self, codes: Tensor, mask: Tensor, bags: Bags) -> Tensor:
         """An empty bag is read as one masked token."""

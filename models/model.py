@@ -1,5 +1,6 @@
 """The interface between every model and the trainer."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -34,6 +35,16 @@ class Supervised(nn.Module):
             logits, truth
         )
         return loss + self.model.auxiliary_loss(batch) if self.training else loss
+
+    def log_odds(self, batch: Batch) -> Tensor:
+        """Of each label against its absence."""
+        logits: Tensor = self.model(batch)
+        if self.output != "multiclass":
+            return logits
+        others = logits[:, None].masked_fill(
+            torch.eye(logits.size(1), dtype=torch.bool), -torch.inf
+        )
+        return logits - others.logsumexp(2)
 
     def probabilities(self, batch: Batch) -> Tensor:
         logits: Tensor = self.model(batch)

@@ -22,13 +22,21 @@ def aggregate(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
     if x.is_cpu and not weight.requires_grad:
         result: Tensor = _FixedProduct.apply(x, index, ptr, weight)
         return result
-    return _product(x.float(), index, ptr, weight)  # CUDA has no bfloat16 gradient for the weights
+    return sparse_product(
+        x.float(), index, ptr, weight
+    )  # CUDA has no bfloat16 gradient for the weights
 
 
-def _product(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
+def sparse_product(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
     return F.embedding_bag(
         index, x, ptr, mode="sum", per_sample_weights=weight.to(x.dtype), include_last_offset=True
     )
+
+
+def transposed(index: Tensor, ptr: Tensor, weight: Tensor, columns: int) -> tuple[Tensor, ...]:
+    arrays = weight.float().numpy(), index.numpy(), ptr.numpy()
+    matrix = scipy.sparse.csr_array(arrays, (len(ptr) - 1, columns)).tocsc()
+    return tuple(map(torch.from_numpy, (matrix.indices, matrix.indptr, matrix.data)))
 
 
 class _FixedProduct(torch.autograd.Function):
@@ -36,16 +44,12 @@ class _FixedProduct(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
-        ctx.save_for_backward(weight.float(), index, ptr)
-        ctx.shape = len(ptr) - 1, len(x)
-        return _product(x.detach(), index, ptr, weight)
+        ctx.matrix = index, ptr, weight, len(x)
+        return sparse_product(x.detach(), index, ptr, weight)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
-        arrays = tuple(tensor.numpy() for tensor in ctx.saved_tensors)
-        matrix = scipy.sparse.csr_array(arrays, ctx.shape).tocsc()
-        transposed = map(torch.from_numpy, (matrix.indices, matrix.indptr, matrix.data))
-        return _product(gradients[0].contiguous(), *transposed), None, None, None
+        return sparse_product(gradients[0].contiguous(), *transposed(*ctx.matrix)), None, None, None
 
 
 @dataclass(frozen=True)

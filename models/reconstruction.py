@@ -81,11 +81,7 @@ class Reconstruction(nn.Module):
             sources = {f"summed {kind}": x for kind, x in zip(KINDS, sums.chunk(2), strict=True)}
         else:
             states = backbone.encoder(*inputs)
-        notes = (
-            []
-            if visits.notes is None
-            else [backbone.encode_notes(table, visits.notes.over(rows[1]))]
-        )
+        notes = [backbone.encoder(*inputs[:2], visits.notes.over(rows[1]))] if visits.notes else []
         for kind, state in zip(KINDS, states.chunk(2), strict=True):
             sources[kind] = torch.cat([state, *notes], 1)
         return sources

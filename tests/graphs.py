@@ -10,6 +10,8 @@ def wipe(home):
     with connect(home) as db:
         db.run("MATCH ()-[r]->() CALL (r) { DELETE r } IN TRANSACTIONS OF 50000 ROWS")
         db.run("MATCH (n:!Kgtool) CALL (n) { DELETE n } IN TRANSACTIONS OF 50000 ROWS")
+        for row in db.run("SHOW INDEXES YIELD name, type WHERE type IN ['VECTOR', 'FULLTEXT']"):
+            db.run(f"DROP INDEX {row['name']}")
     for path in home.root.iterdir():
         if path.name != "neo4j":
             shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -2,6 +2,6 @@
 OPTIONAL MATCH (marker:Kgtool)
 WITH max(marker.format) AS format
 RETURN format, head(COLLECT {
-  MATCH (n:Code|Concept|Drug|Explanation|Load|Mapping|Medicine|Metric|Note|Patient|Prediction|Retired|Run|Visit)
+  MATCH (n:Code|Concept|Drug|Embedding|Evidence|Explanation|Load|Mapping|Medicine|Metric|Note|Patient|Prediction|Retired|Run|Visit)
   RETURN labels(n) LIMIT 1
 }) AS labels

@@ -12,3 +12,5 @@ CREATE CONSTRAINT kgtool_drug IF NOT EXISTS FOR (n:Drug) REQUIRE (n.dataset, n.i
 CREATE CONSTRAINT kgtool_note IF NOT EXISTS FOR (n:Note) REQUIRE (n.dataset, n.id) IS UNIQUE;
 CREATE CONSTRAINT kgtool_run IF NOT EXISTS FOR (n:Run) REQUIRE n.id IS UNIQUE;
 CREATE INDEX kgtool_prediction_run IF NOT EXISTS FOR (n:Prediction) ON (n.run);
+CREATE CONSTRAINT kgtool_explanation IF NOT EXISTS FOR (n:Explanation) REQUIRE n.id IS UNIQUE;
+CREATE INDEX kgtool_evidence IF NOT EXISTS FOR (n:Evidence) ON (n.explanation);

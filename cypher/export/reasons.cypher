@@ -1,5 +1,6 @@
-// For each visit of $dataset and drug class, the visit's diagnoses that it was prescribed for.
-MATCH (:Patient {dataset: $dataset})-[:HAD_VISIT]->(visit:Visit)
+// For each visit of the $patients and drug class, the visit's diagnoses that it was prescribed for.
+UNWIND $patients AS id
+MATCH (:Patient {dataset: $dataset, id: id})-[:HAD_VISIT]->(visit:Visit)
 CALL (visit) {
   MATCH (visit)-[order:PRESCRIBED]->(drug) WHERE order.reasons IS NOT NULL
   WITH order, drug

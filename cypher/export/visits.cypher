@@ -1,8 +1,9 @@
-// One row per visit of $dataset, with what it holds as lists of node ids, which are several times
+// One row per visit of the $patients, with what it holds as lists of node ids, which are much
 // quicker to send than keys. They are never stored. Times are seconds since 1970; $unknown stands
 // for a missing one, because collect() skips nulls and would misalign the paired lists.
 WITH localdatetime('1970-01-01T00:00') AS epoch
-MATCH (patient:Patient {dataset: $dataset})-[:HAD_VISIT]->(visit:Visit)
+UNWIND $patients AS id
+MATCH (patient:Patient {dataset: $dataset, id: id})-[:HAD_VISIT]->(visit:Visit)
 CALL (visit, epoch) {
   MATCH (visit)-[order:PRESCRIBED]->(drug)
   RETURN collect(id(drug)) AS drugs,

@@ -1,4 +1,4 @@
-// A run that was trained afresh keeps its id. Remove the predictions of the earlier training.
-MATCH (run:Run {id: $run})-[:MADE]->(prediction:Prediction)
+// A run that was trained afresh keeps its id. Remove what the earlier training made.
+MATCH (run:Run {id: $run})-[:MADE|LEARNED]->(own)
 WHERE run.created <> $created
-CALL (prediction) { DETACH DELETE prediction } IN TRANSACTIONS OF 5000 ROWS
+CALL (own) { DETACH DELETE own } IN TRANSACTIONS OF 5000 ROWS

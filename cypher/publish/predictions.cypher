@@ -1,13 +1,19 @@
-// One prediction per visit in $rows, unless it is there already, linked to its first $linked codes.
+// One prediction per row of $rows, in place of any earlier one, linked to its first $linked codes.
+// The split 'upcoming' is for the visit after the one that it is tied to.
 MATCH (run:Run {id: $run})
 UNWIND $rows AS row
 MATCH (visit:Visit {dataset: $dataset, id: row.visit})
-// Compared as a list, so that the planner starts from the visit and not from all of the run.
-WHERE NOT EXISTS { (visit)<-[:FOR]-(earlier) WHERE [earlier.run, earlier.task] = [$run, $task] }
+CALL (visit, row) {
+  // Compared as a list, so that the planner starts from the visit and not from all of the run.
+  MATCH (visit)<-[:FOR]-(earlier)
+  WHERE [earlier.run, earlier.task, earlier.split] = [$run, $task, row.split]
+  DETACH DELETE earlier
+}
 CREATE (run)-[:MADE]->(prediction:Prediction {
   run: $run, task: $task, split: row.split,
   labels: row.label, scores: row.score, correct: row.truth,
-  name: CASE WHEN $linked > 0 THEN $task
+  name: CASE row.split WHEN 'upcoming' THEN 'next visit: ' ELSE '' END +
+        CASE WHEN $linked > 0 THEN $task
         ELSE row.label[0] + ' ' + toString(toInteger(round(100 * row.score[0]))) + '%' END
 })-[:FOR]->(visit)
 WITH prediction, row

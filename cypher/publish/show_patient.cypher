@@ -1,5 +1,5 @@
-// A held-out visit of $run, with its patient, its predictions and their codes.
-MATCH (:Run {id: $run})-[:MADE]->()-[:FOR]->(v:Visit)
+// A visit that $run predicts in $split, with its patient, its predictions and their codes.
+MATCH (:Run {id: $run})-[:MADE]->({split: $split})-[:FOR]->(v:Visit)
 WITH v ORDER BY v.position = 1 DESC, v.id LIMIT 1
 MATCH a = (:Patient)-[:HAD_VISIT]->(v)<-[:FOR]-(p {run: $run})
 OPTIONAL MATCH b = (p)-[:PREDICTS]->()

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from kgtool.cli import comparison, data, database, learning, notes
+from kgtool.cli import comparison, data, database, explanation, learning, notes
 from kgtool.cli.output import home_option, json_option
 from kgtool.errors import KgtoolError
 
@@ -27,7 +27,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         command
-        for stage in (comparison, data, database, learning, notes)
+        for stage in (comparison, data, database, explanation, learning, notes)
         for command in stage.COMMANDS
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

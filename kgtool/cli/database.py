@@ -90,7 +90,7 @@ def query(cypher: str, home: Home) -> list[dict[str, Any]]:
 @click.option("--open/--no-open", "launch", default=True, help="Open the link in a web browser.")
 @shows()
 def browse(cypher: str | None, launch: bool, home: Home) -> object:
-    """Open Neo4j Browser, with a query ready in its editor."""
+    """Open Neo4j Browser, with a query or else the guide ready in its editor."""
     from kgtool import database
 
     return database.browse(cypher, launch=launch, home=home)

@@ -5,8 +5,10 @@ import re
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+from kgtool.stored import read_manifest, write_manifest
 from kgtool.text_table import percent, text_table
 
+FORMAT = 1
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -46,16 +48,27 @@ class Comparison(list[Row]):
         super().__init__(rows)
         self.notes, self.path = notes, path
 
-    def __str__(self) -> str:
-        """Each task's headline metric. The files hold every metric."""
+    @classmethod
+    def load(cls, path: Path) -> "Comparison":
+        stored = read_manifest(path / "comparison.json", "comparison", FORMAT)
+        return cls([Row(**row) for row in stored["rows"]], stored["notes"], path)
+
+    @property
+    def headlines(self) -> list[Row]:
+        """The rows of each task's first metric."""
         headline = {row.task: row.metric for row in reversed(self)}
-        header, *lines = _cells([row for row in self if row.metric == headline[row.task]])
+        return [row for row in self if row.metric == headline[row.task]]
+
+    def __str__(self) -> str:
+        header, *lines = cells(self.headlines)
         closing = f"Every metric, as Markdown, CSV and LaTeX: {self.path}"
         return "\n".join([text_table(header, lines, labels=4), "", *self.notes, closing])
 
     def save(self) -> None:
         self.path.mkdir(exist_ok=True)
-        header, *lines = _cells(self)
+        stored = {"format": FORMAT, "notes": self.notes, "rows": list(map(asdict, self))}
+        write_manifest(self.path / "comparison.json", stored)
+        header, *lines = cells(self)
         markdown = [
             header,
             ["---"] * 4 + ["---:"] * (len(header) - 4),
@@ -85,7 +98,7 @@ class Comparison(list[Row]):
             writer.writerows({k: _no_formula(v) for k, v in asdict(row).items()} for row in self)
 
 
-def _cells(rows: list[Row]) -> list[list[str]]:
+def cells(rows: list[Row]) -> list[list[str]]:
     header = [
         "task",
         "metric",

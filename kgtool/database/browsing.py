@@ -40,9 +40,13 @@ def query(
 
 
 def browse(cypher: str | None = None, *, launch: bool = True, home: Home = None) -> BrowserLink:
-    """A link to Neo4j Browser with a query in its editor, opened where there is a desktop."""
+    """A link to Neo4j Browser with a query in its editor, opened where there is a desktop.
+
+    Without a query, the private server offers kgtool's guide.
+    """
     with connect(home) as db:
-        link = link_to(db, cypher or statement("database/sample"))
+        guide = f":play {db.address.browser}kgtool/guide.html" if db.server else None
+        link = link_to(db, cypher or guide or statement("database/sample"))
     # Without a display, Python would start a text browser, which cannot show the page.
     desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
     if launch and desktop:

@@ -125,9 +125,10 @@ class PrivateServer:
         page_cache = _memory("KGTOOL_NEO4J_PAGE_CACHE", share=6, most=3072)
         settings = template.format(**ports, page_cache=page_cache)
         _write_whole(self.home / "conf" / "neo4j.conf", settings)
-        style = installation() / "static" / "browser" / "kgtool" / "style.grass"
-        style.parent.mkdir(exist_ok=True)
-        style.write_bytes(files(__package__).joinpath("style.grass").read_bytes())
+        served = installation() / "static" / "browser" / "kgtool"
+        served.mkdir(exist_ok=True)
+        for name in ("style.grass", "guide.html"):
+            (served / name).write_bytes(files(__package__).joinpath(name).read_bytes())
         return ports
 
     def _await(self, process: psutil.Process) -> None:

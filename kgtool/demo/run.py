@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kgtool.demo.generate import write_mimic, write_umls
+from kgtool.explanation.explainer import Explainer
+from kgtool.explanation.patient import PatientExplanation
 from kgtool.export.build import export_graph
 from kgtool.learning import Trained, train
 from kgtool.loading import load_mimic, load_umls
 from kgtool.notes import extract
+from kgtool.training.run import Run
 from kgtool.workspace import Home, Workspace
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -20,17 +23,18 @@ logger = logging.getLogger(__name__)
 class Demo:
     home: Path
     run: Trained
+    explanation: PatientExplanation
 
     def __str__(self) -> str:
         return (
             "The data is generated, so these scores show the mechanics and not clinical value.\n\n"
-            f"{self.run}\n"
+            f"{Run(self.run.path, self.run.manifest)}\n\n{self.explanation}\n"
             f"Stop the demo's database with: kgtool --home {self.home} db stop"
         )
 
 
 def run_demo(*, patients: int = PATIENTS, home: Home = None) -> Demo:
-    """Generate, load, extract, export, train and publish, in the workspace's ``demo`` folder.
+    """Load, extract, export, train, publish and explain, in the workspace's ``demo`` folder.
 
     The demo has a database of its own, which stays up for Browser.
     """
@@ -43,4 +47,16 @@ def run_demo(*, patients: int = PATIENTS, home: Home = None) -> Demo:
     extract(home=workspace)
     logger.info("Exporting the graph")
     export = export_graph("umls", encoder=ENCODER, home=workspace)
-    return Demo(workspace.root, train(export=export.path, home=workspace))
+    run = train(export=export.path, home=workspace)
+    logger.info("Explaining a prediction")
+    case = (
+        run.predictions.query("task == 'readmission' and split == 'test'")
+        .nlargest(1, "score")
+        .iloc[0]
+    )
+    explainer = Explainer(run.path, home=workspace)
+    return Demo(
+        workspace.root,
+        run,
+        explainer.patient(case["patient"], task="readmission", visit=case["visit"]),
+    )

@@ -72,7 +72,7 @@ def export_graph(
             graph,
             protocol,
             loads[dataset].get("labels"),
-            lambda cuis: _relations(db, cuis, about["sources"], loads["umls"]["sources"]),
+            lambda cuis: read_relations(db, cuis, about["sources"], loads["umls"]["sources"]),
         )
     if members:
         built = replace(built, codes=members.relabel(built.codes, visits, protocol))
@@ -107,7 +107,7 @@ def build_graph(
     known_visits = training if protocol == "strict" else visits
     codes = code_table(visits, known_visits, records.tree, drug_labels)
     if graph == "umls":
-        concepts = _note_concepts(records, known_visits)
+        concepts = note_concepts(records, known_visits)
         return umls_graph(codes, records.tree, concepts, relations)
     trees = tree_graph(codes, records.tree)
     if graph == "icd-atc":
@@ -162,13 +162,15 @@ def _cohort(
     return choose_cohort(name, visits, {visit for (visit,) in rows}, chosen)
 
 
-def _note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:
+def note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:
     concepts = records.concepts.reset_index()[["key", "name"]].astype("str")
     concepts = concepts[concepts["key"].isin(keys_in(records.visits, "concepts"))]
     return concepts.assign(known=concepts["key"].isin(keys_in(known_visits, "concepts")))
 
 
-def _relations(db: Database, cuis: list[str], sources: list[str], loaded: list[str]) -> list[Pair]:
+def read_relations(
+    db: Database, cuis: list[str], sources: list[str], loaded: list[str]
+) -> list[Pair]:
     rows = db.stream(statement("export/relations"), cuis=cuis, sources=sources, loaded=loaded)
     wanted = set(cuis)
     return [(cui, other) for cui, others in rows for other in others if other in wanted]

@@ -81,6 +81,12 @@ class Export:
         """One row per visit, each patient's together and in order."""
         return pq.read_table(self.path / "visits.parquet")
 
+    def holding(self, graph: Graph, visits: pa.Table) -> "Export":
+        """An export like this one, but with this graph and these visits, in memory alone."""
+        other = Export(self.path, self.manifest)
+        vars(other).update(graph=graph, visits=visits)
+        return other
+
     def tokens(self, column: str) -> Tokens:
         """``diagnoses`` or ``drugs`` as rows of the codes, or ``concepts`` as rows of the nodes."""
         vocabulary = self.graph.nodes if column == "concepts" else self.graph.codes

@@ -41,9 +41,21 @@ class Records:
     orders: dict[str, int]
 
 
-def read_records(db: Database, dataset: str, *, with_notes: bool, with_reasons: bool) -> Records:
+def read_records(
+    db: Database,
+    dataset: str,
+    *,
+    with_notes: bool,
+    with_reasons: bool,
+    patients: list[str] | None = None,
+    more_codes: list[str] | None = None,
+) -> Records:
+    """Of the given patients or of all. The tree also covers the keys in ``more_codes``."""
+    if patients is None:
+        patients = [id_ for (id_,) in db.stream(statement("export/patients"), dataset=dataset)]
+    whose = {"dataset": dataset, "patients": patients}
     rows = db.stream(
-        statement("export/visits"), dataset=dataset, with_notes=with_notes, unknown=UNKNOWN_TIME
+        statement("export/visits"), **whose, with_notes=with_notes, unknown=UNKNOWN_TIME
     )
     raw = _table(tqdm(rows, "Reading", unit=" visits", disable=None, leave=False))
     raw = raw.sort_by([("patient", "ascending"), ("position", "ascending")])
@@ -54,6 +66,7 @@ def read_records(db: Database, dataset: str, *, with_notes: bool, with_reasons: 
     classes = _frame(db, "drug_classes", ["drug", "id"]).astype(np.int64)
     drugs = orders.merge(classes).groupby(["visit", "id"], as_index=False).agg(time=("time", "min"))
     used = np.union1d(diagnoses["id"], drugs["id"]).tolist()
+    used += _frame(db, "code_ids", ["id"], keys=more_codes or [])["id"].tolist()
     tree = _frame(
         db, "code_trees", ["id", "key", "name", "parents", "cui", "concept_name"], codes=used
     )
@@ -72,16 +85,16 @@ def read_records(db: Database, dataset: str, *, with_notes: bool, with_reasons: 
     for name, column in lists.items():
         visits = visits.append_column(name, column)
     if with_reasons:
-        visits = visits.append_column("drug_reasons", _drug_reasons(db, dataset, visits))
+        visits = visits.append_column("drug_reasons", _drug_reasons(db, whose, visits))
     mapped = orders["coded"][orders["drug"].isin(classes["drug"])]
     counts = {"coded": int(orders["coded"].sum()), "mapped": int(mapped.sum())}
     return Records(visits, tree.set_index("key"), concepts.set_index("key"), counts)
 
 
-def _drug_reasons(db: Database, dataset: str, visits: pa.Table) -> pa.Array:
+def _drug_reasons(db: Database, whose: dict[str, Any], visits: pa.Table) -> pa.Array:
     """For each of a visit's drugs, those of its diagnoses that the drug was given for."""
     reasons = defaultdict[tuple[str, str], list[str]](list)
-    for visit, drug, reason in db.stream(statement("export/reasons"), dataset=dataset):
+    for visit, drug, reason in db.stream(statement("export/reasons"), **whose):
         reasons[visit, drug].append(reason)
     rows = zip(visits["visit"].to_pylist(), visits["drugs"].to_pylist(), strict=True)
     lists = [[sorted(reasons.get((visit, drug), ())) for drug in drugs] for visit, drugs in rows]

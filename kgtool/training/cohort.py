@@ -96,6 +96,7 @@ class Cohort:
             self._drop_rare_concepts(keep)
         if self.notes and not np.diff(self.notes.ptr)[self.split == "train"].any():
             self.notes = None
+        pa.default_memory_pool().release_unused()
 
     def __len__(self) -> int:
         return len(self.patient)

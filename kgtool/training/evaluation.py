@@ -10,6 +10,7 @@ from kgtool.models.counting import Frequency
 from kgtool.models.model import Supervised
 from kgtool.training.metrics import SCORING, Metric, measure
 from kgtool.training.problem import Problem, predict
+from kgtool.training.samples import Samples
 from kgtool.training.scores import ALL_LABELS_UP_TO, TOP, PatientScores, Scores
 
 HELD_OUT = ("validation", "test")
@@ -68,20 +69,26 @@ def for_resampling(problem: Problem, scores: Scores) -> PatientScores:
 
 
 def prediction_table(problem: Problem, scores: dict[str, Scores]) -> pa.Table:
+    tables = []
+    for split, each in scores.items():
+        samples = problem.samples[split]
+        tables.append(score_table(problem, samples, each, np.full(len(samples), split)))
+    return pa.concat_tables(tables)
+
+
+def score_table(problem: Problem, samples: Samples, scores: Scores, splits: np.ndarray) -> pa.Table:
     """Each visit's labels from the likeliest down. Past 1,000: the top 100 and the true ones."""
-    visits, labels, parts = problem.cohort.export.visits, problem.task.labels, []
-    for split, kept in scores.items():
-        if len(labels) > ALL_LABELS_UP_TO:
-            kept = kept.where(kept.truth | (kept.rank < TOP))
-        visit = problem.samples[split].visit[kept.sample]
-        columns = {
-            "task": pa.repeat(problem.name, len(visit)),
-            "split": pa.repeat(split, len(visit)),
-            "patient": visits["patient"].take(visit),
-            "visit": visits["visit"].take(visit),
-            "label": pa.array(labels).take(kept.label),
-            "score": kept.score,
-            "truth": kept.truth,
-        }
-        parts.append(pa.table(columns))
-    return pa.concat_tables(parts)
+    visits, labels = problem.cohort.export.visits, problem.task.labels
+    if len(labels) > ALL_LABELS_UP_TO:
+        scores = scores.where(scores.truth | (scores.rank < TOP))
+    visit = samples.visit[scores.sample]
+    columns = {
+        "task": pa.repeat(problem.name, len(visit)),
+        "split": pa.array(splits, pa.string()).take(scores.sample),
+        "patient": visits["patient"].take(visit),
+        "visit": visits["visit"].take(visit),
+        "label": pa.array(labels).take(scores.label),
+        "score": scores.score,
+        "truth": scores.truth,
+    }
+    return pa.table(columns)

@@ -10,16 +10,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
-import safetensors.torch
+import torch
 
-from kgtool.errors import KgtoolError, require_choice
-from kgtool.export.folder import Export, open_export
+from kgtool.export.folder import Export
+from kgtool.models.mmugl import Mmugl
 from kgtool.models.model import Supervised
 from kgtool.stored import fingerprint, now, read_manifest, replacing, write_manifest
 from kgtool.training.architectures import build_model
 from kgtool.training.checkpoint import save_tensors
-from kgtool.training.config import changed
 from kgtool.training.evaluation import (
     for_resampling,
     held_out_scores,
@@ -29,7 +29,7 @@ from kgtool.training.evaluation import (
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretraining import pretrain
 from kgtool.training.problem import Problem, make_problems
-from kgtool.training.run import FORMAT, Run, open_run
+from kgtool.training.run import FORMAT, VECTORS, Run, open_run
 from kgtool.training.samples import sample_counts
 from kgtool.training.settings import Settings
 from kgtool.training.tasks import UnsupportedTask
@@ -46,19 +46,6 @@ def recipe(export: Export, task: str, settings: Settings, seed: int) -> str:
     return fingerprint(
         [export.manifest["fingerprint"], task, settings.record(), seed, version("kgtool")]
     )
-
-
-def load_model(run: Run, task: str, export: Export | None = None) -> tuple[Problem, Supervised]:
-    """A finished run's model on the CPU, with its task. Give ``export`` if that has been moved."""
-    export = export or open_export(run.manifest["export"]["path"])
-    if export.manifest["fingerprint"] != run.manifest["export"]["fingerprint"]:
-        raise KgtoolError(f"{export.path} is not the export that this run was trained on.")
-    stored = run.manifest["settings"][require_choice("trained task", task, run.manifest["tasks"])]
-    (problem,) = make_problems(export, {task: changed(Settings(), stored)})
-    model = build_model(problem.cohort, problem.target, problem.settings)
-    model.load_state_dict(safetensors.torch.load_file(run.path / f"{task}.safetensors"))
-    model.prepare()
-    return problem, Supervised(model, problem.task.output).eval()
 
 
 def fit_run(
@@ -139,6 +126,12 @@ def _fit_task(problem: Problem, seed: int, hardware: Hardware, folder: Path, cac
         return
     scores = held_out_scores(objective, problem, hardware.device)
     save_tensors(folder / f"{problem.name}.safetensors", model.state_dict())
+    if (
+        isinstance(model, Mmugl)
+        and settings.architecture == "mmugl"
+        and not (folder / VECTORS).exists()
+    ):
+        _save_vectors(model, problem.cohort.export, folder / VECTORS)
     for_resampling(problem, scores["test"]).save(folder / f"{problem.name}.scores.safetensors")
     pq.write_table(prediction_table(problem, scores), unfinished / f"{problem.name}.parquet")
     record = {
@@ -154,6 +147,19 @@ def _fit_task(problem: Problem, seed: int, hardware: Hardware, folder: Path, cac
         "seconds": time.monotonic() - started,
     }
     write_manifest(unfinished / f"{problem.name}.json", record)
+
+
+@torch.no_grad()
+def _save_vectors(model: Mmugl, export: Export, path: Path) -> None:
+    """The known nodes' embeddings, less their mean, which would make all of them look alike."""
+    concepts = model.backbone.concepts
+    table = (concepts.table() if concepts.frozen is None else concepts.frozen)[: concepts.known]
+    vectors = (table - table.mean(0)).half().cpu().numpy()
+    column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+    with replacing(path) as scratch:
+        pq.write_table(
+            pa.table({"key": export.graph.nodes["key"][: len(table)], "vector": column}), scratch
+        )
 
 
 def _finish(folder: Path, names: list[str], export: Export, about: dict[str, Any]) -> None:

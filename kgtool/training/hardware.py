@@ -41,6 +41,16 @@ class Hardware:
         kind = "cuda" if self.device.type == "cuda" else "cpu"
         return torch.autocast(kind, torch.bfloat16, enabled=self.precision(precision) == "bf16")
 
+    def keep_freed_tensors(self, mebibytes: int) -> None:
+        """glibc hands freed tensors back to the kernel, and faulting them in again is slow.
+
+        So keep those up to a size. Larger ones of changing shape would leave gaps in the heap.
+        """
+        if self.device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+            trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+            libc.mallopt(mmap_threshold, mebibytes * 2**20)
+            libc.mallopt(trim_threshold, 2**28)
+
     def agree(self, value: float) -> float:
         """The leader's value, so that all processes take the same branch."""
         if self.processes == 1:
@@ -63,8 +73,7 @@ class Hardware:
 def use_hardware(device: str | None = None) -> Iterator[Hardware]:
     """CUDA where there is one, unless ``device`` says otherwise. Joins ``torchrun``'s group."""
     chosen = _device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    if chosen.type == "cpu":
-        _reuse_freed_memory()
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages, if no tensor exists yet
     if not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Hardware(chosen)
         return
@@ -90,12 +99,3 @@ def _device(name: str) -> torch.device:
         )
     torch.cuda.set_device(int(number))
     return torch.device("cuda", int(number))
-
-
-def _reuse_freed_memory() -> None:
-    """glibc hands large tensors back to the kernel, and faulting them in takes 40% of a step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, gibibyte = -1, -3, 2**30
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, gibibyte)
-        libc.mallopt(trim_threshold, 2 * gibibyte - 1)

@@ -22,6 +22,7 @@ from kgtool.training.start_vectors import start_table
 from kgtool.training.trainer import Stage
 
 EVALUATION_VISITS = 1024
+LARGE_GRAPH = 20_000  # nodes
 
 
 def reconstruction_stage(cohort: Cohort, settings: Settings, hardware: Hardware) -> Stage:
@@ -99,7 +100,8 @@ def _stage(
         return float(np.average(losses, weights=list(map(len, validation)))) if losses else None
 
     groups = list(np.arange(len(views))[:, None])
-    return Stage("pretraining", objective, groups, lambda rows: batch(views[rows]), validate)
+    large = len(cohort.export.graph.nodes) > LARGE_GRAPH
+    return Stage("pretraining", objective, groups, lambda rows: batch(views[rows]), validate, large)
 
 
 def _visits(cohort: Cohort, split: str) -> Array:

@@ -13,6 +13,7 @@ from kgtool.text_table import percent, text_table
 from kgtool.workspace import Home, Workspace
 
 FORMAT = 1
+VECTORS = "vectors.parquet"
 FILE_ORDER = "Visits are in file order, which is not time order: a history can hold later visits."
 INFERRED_LINKS = "MiME's diagnosis-treatment links are inferred from co-occurrence in training."
 

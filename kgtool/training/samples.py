@@ -40,6 +40,13 @@ class Samples:
     def truth(self, rows: Array) -> Tensor:
         return torch.from_numpy(self.task.truth[self.visit[rows]].toarray()).float()
 
+    def visits_read(self, rows: Array) -> Array:
+        """The cohort's visit behind each of the visits of ``batch(rows)``."""
+        own = self.history[:0] if self.current is None else self.current[rows]
+        past = self.history[ranges(self.start[rows], self.length[rows])]
+        used = np.union1d(past, own)
+        return np.asarray(self.views[used, 0] if len(used) else self.visit[rows[:1]])
+
     def batch(self, rows: Array) -> Batch:
         starts, sequence = np.unique(self.start[rows], return_inverse=True)
         lengths = np.zeros(len(starts), np.int64)

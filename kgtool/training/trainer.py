@@ -23,6 +23,7 @@ from kgtool.training.hardware import Hardware
 from kgtool.training.settings import Precision, Schedule
 
 WARM_UP = 0.06  # of all steps, where the rate decays
+KEPT_MEBIBYTES = {"fp32": 2, "bf16": 6}  # on a large graph; with these a step peaks at 2 GB
 logger = logging.getLogger(__name__)
 
 
@@ -32,6 +33,7 @@ class Stage:
 
     ``objective(*batch(rows))`` is the mean loss of those rows. ``groups`` are the rows that stay in
     one batch, such as a patient's samples. ``validate`` gives a cost to minimise, if there is one.
+    Training the GNN of a ``large_graph`` is what takes the most memory.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Stage:
     groups: list[Array]
     batch: Callable[[Array], tuple[Tensors | Tensor, ...]]
     validate: Callable[[], float | None]
+    large_graph: bool = False
 
 
 def seed_torch(*purpose: object) -> int:
@@ -71,6 +74,9 @@ class Trainer:
             weight_decay=schedule.weight_decay
             / (schedule.learning_rate * self.steps_per_epoch or 1),
             fused=True,
+        )
+        hardware.keep_freed_tensors(
+            KEPT_MEBIBYTES[hardware.precision(precision)] if stage.large_graph else 64
         )
         self.forward = stage.objective
         if hardware.processes > 1:

@@ -23,7 +23,7 @@ def demo(tmp_path_factory):
 def test_every_task_clearly_beats_the_frequency_baseline(demo):
     headlines = demo.run.metrics.query("split == 'test'").groupby("task").first().loc[list(TASKS)]
     assert (headlines["value"] > headlines["frequency"] + 0.08).all(), headlines
-    assert "frequency baseline" in str(demo) and demo.run.published.link.url in str(demo)
+    assert "frequency baseline" in str(demo) and demo.explanation.link.url in str(demo)
     assert kgtool.open_export(home=demo.home).manifest["statistics"]["mentions"] > 0
 
 
@@ -39,3 +39,14 @@ def test_browser_draws_a_patient_with_predictions(demo, tmp_path):
     assert {"medication", "diagnosis"} <= set(captions) and len(captions) >= 10
     assert {"FOR", "PREDICTS"} <= types
     assert {urlsplit(url).hostname for url in answered} <= {"localhost", "127.0.0.1", None}
+
+
+def test_browser_draws_the_explanation_that_the_demo_ends_on(demo):
+    with chromium() as (page, _):
+        draw(page, demo.explanation.link.url, Workspace(demo.home, isolated=True))
+        captions = "".join(page.locator("svg g.node").all_text_contents()).replace(" ", "")
+    assert all(
+        driver.title.replace(" ", "")[:12] in captions for driver in demo.explanation.drivers
+    )
+    check = demo.explanation.faithfulness
+    assert check.effect > 2 * check.random_effect

@@ -9,8 +9,8 @@ import torch
 from kgtool.learning import train
 from kgtool.training.architectures import ARCHITECTURES
 from kgtool.training.config import preset_names, resolve
-from kgtool.training.fit import load_model
 from kgtool.training.problem import predict
+from kgtool.training.reloading import load_model
 from kgtool.training.samples import samples_of
 from tests.exports import TINY, make_export, random_patients, visit
 
@@ -93,12 +93,12 @@ class TestContract:
 
     def test_it_reloads_to_the_same_predictions(self, exports, variant):
         run, _ = fitted(exports[0], variant)
-        problem, objective = load_model(run, "heart-failure")
+        problem, objective = load_model(run, "heart-failure", exports[0])
         scores = predict(objective, problem.samples["test"], torch.device("cpu"))
         assert scores.score.tolist() == run.predictions.query("split == 'test'")["score"].tolist()
 
     def test_it_ignores_padding_and_the_rest_of_the_batch(self, exports, variant):
-        problem, objective = load_model(fitted(exports[0], variant)[0], "heart-failure")
+        problem, objective = load_model(fitted(exports[0], variant)[0], "heart-failure", exports[0])
         samples, rows = problem.samples["test"], np.arange(12)
         batch = samples.batch(rows)
         padded = (

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch_geometric.nn import GraphConv, HeteroConv
 
+from kgtool.models import blocked, dense
 from kgtool.models.dense import Dense, Dropout
 from kgtool.training.architectures import build_model
 from kgtool.training.backbones import build_backbone
@@ -39,6 +40,13 @@ ENCODER_NAMES = {
 def exact(**backbone):
     random = {"backbone": {"dropout": 0, **backbone}, "pretraining": {"masking": 0}}
     return resolve("mmugl-paper", "diagnosis", TINY, random)
+
+
+def use_blocks(monkeypatch):
+    """Take the path of large graphs, with several blocks."""
+    monkeypatch.setattr(blocked, "FROM_ROWS", 0)
+    for module in (blocked, dense):
+        monkeypatch.setattr(module, "BLOCK", 7)
 
 
 def same(fast, plain):
@@ -111,8 +119,10 @@ def cohort(tmp_path_factory):
 
 
 @pytest.mark.parametrize("depth", [1, 2, 3])
-@pytest.mark.parametrize("size", [1, 12])
-def test_pretraining(cohort, depth, size):
+@pytest.mark.parametrize(("size", "in_blocks"), [(1, False), (12, False), (12, True)])
+def test_pretraining(cohort, depth, size, in_blocks, monkeypatch):
+    if in_blocks:
+        use_blocks(monkeypatch)
     torch.manual_seed(depth)
     settings, vocabulary = exact(depth=depth), cohort.vocabulary
     stage = reconstruction_stage(cohort, settings, CPU)
@@ -224,3 +234,18 @@ def test_masking_follows_the_published_rates(cohort):
     assert [each.float().mean() for each in shares] == pytest.approx(
         [0.12, 0.015, 0.15, 0.85], abs=0.003
     )
+
+
+def test_blocks_in_bfloat16_are_close_to_the_whole_in_float32(cohort, monkeypatch):
+    torch.manual_seed(0)
+    concepts, found = build_backbone(cohort, exact()).concepts, []
+    for in_blocks in (False, True):
+        if in_blocks:
+            use_blocks(monkeypatch)
+        with torch.autocast("cpu", enabled=in_blocks):
+            table = concepts.table()
+        found.append(
+            [table, *torch.autograd.grad(table.square().sum(), list(concepts.inputs.parameters()))]
+        )
+    for whole, blocks in zip(*found, strict=True):
+        assert 0 < (whole - blocks).norm() / whole.norm() < 0.05

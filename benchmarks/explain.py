@@ -1,0 +1,65 @@
+"""Explaining a concept with a 3-hop neighbourhood of 10,000 nodes, beside PyG's GNNExplainer.
+
+Both learn one mask, with the same weights, loss and steps, on a random graph of the paper's size.
+PyG gets the neighbourhood alone and the projected inputs. A patient's attribution is timed too.
+"""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+import torch
+
+from benchmarks.workload import write_workload
+from kgtool.explanation.attribution import attribute
+from kgtool.explanation.subgraph import explain_node
+from kgtool.models.edge_masks import STEPS, MaskedEmbedding
+from kgtool.models.model import Supervised
+from kgtool.training.architectures import build_model
+from kgtool.training.config import resolve
+from kgtool.training.hardware import use_hardware
+from kgtool.training.problem import make_problems
+from tests.plain_explainer import pyg_mask
+
+
+@click.command(context_settings={"show_default": True}, help=__doc__)
+@click.option("--nodes", default=10_000, help="The size of the neighbourhood.")
+@click.option("--steps", default=STEPS)
+def main(nodes: int, steps: int) -> None:
+    torch.manual_seed(0)
+    with tempfile.TemporaryDirectory() as folder, use_hardware("cpu"):
+        settings = resolve("mmugl", "heart-failure", {"backbone": {"depth": 3}})
+        (problem,) = make_problems(write_workload(Path(folder), 200), {"diagnosis": settings})
+        model = build_model(problem.cohort, problem.target, settings).eval()
+    model.prepare()
+    concepts = model.backbone.concepts
+    reach = np.array([len(concepts.field(np.array([node])).nodes) for node in range(3000)])
+    node = int(np.where(reach >= nodes, reach, reach.max() + 1).argmin())
+    samples = problem.samples["train"]
+    batch = samples.batch(samples.length.argmax(keepdims=True))
+
+    works = {
+        "kgtool": lambda: MaskedEmbedding(concepts, node).learn_mask(0, steps),
+        "pyg": lambda: pyg_mask(concepts, node, steps),
+        "concept": lambda: explain_node(concepts, node, size=20, threshold=0.1, seed=0, seeds=3),
+        "patient": lambda: attribute(Supervised(model, "multilabel").eval(), batch, None, 8, 0),
+    }
+    seconds, results = {}, {}
+    for name, work in works.items():
+        started = time.perf_counter()
+        results[name] = work()
+        seconds[name] = time.perf_counter() - started
+    print(json.dumps({
+        "speedup": seconds["pyg"] / seconds["kgtool"],
+        "correlation": np.corrcoef(results["kgtool"], results["pyg"])[0, 1],
+        "seconds": seconds,
+        "nodes": int(reach[node]),
+        "patient_tokens": len(results["patient"].tokens),
+    }))  # fmt: skip
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Why a concept has its embedding, and why a patient has a score."""

@@ -1,0 +1,65 @@
+"""An explanation as nodes of its own in the graph."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from kgtool.cypher import statement
+from kgtool.database import Database
+from kgtool.database.browsing import BrowserLink, link_to
+from kgtool.explanation.subgraph import Faithfulness
+from kgtool.publishing import write_metrics
+from kgtool.stored import fingerprint
+from kgtool.training.run import Run
+
+ROOT = 0  # the Explanation node; evidence is numbered from 1
+
+
+@dataclass
+class Drawing:
+    nodes: list[dict[str, Any]] = field(default_factory=list)
+    edges: list[dict[str, Any]] = field(default_factory=list)
+
+    def node(self, kind: str, key: str, name: str, **facts: object) -> int:
+        """``kind`` is the label that gives the colour. ``key`` names what the node stands for."""
+        self.nodes.append(
+            {"number": len(self.nodes) + 1, "kind": kind, "key": key, "name": name, **facts}
+        )
+        return len(self.nodes)
+
+    def edge(self, tail: int, type_: str, head: int, name: str, **facts: object) -> None:
+        self.edges.append(
+            {"tail": tail, "type": type_, "head": head, "facts": {"name": name, **facts}}
+        )
+
+    def write(
+        self,
+        db: Database,
+        run: Run,
+        subject: dict[str, Any],
+        name: str,
+        faithfulness: Faithfulness,
+        **facts: object,
+    ) -> tuple[str, BrowserLink]:
+        """Store it in place of any earlier one on the same subject. Returns its id and link."""
+        about = run.manifest
+        id_ = fingerprint([about["id"], subject])[:12]
+        write_metrics(db, run, state=None)
+        db.write(
+            statement("explain/write"),
+            id=id_,
+            run=about["id"],
+            dataset=about["export"]["dataset"],
+            facts={"name": name, **subject, **asdict(faithfulness), **facts},
+            nodes=self.nodes,
+            edges=self.edges,
+        )
+        return id_, link_to(db, statement("explain/show").replace("$id", json.dumps(id_)))
+
+
+def relation_names(db: Database, pairs: list[tuple[str, str]]) -> list[tuple[str, bool]]:
+    """For each pair of node keys, its relation's name and whether that reads forwards."""
+    rows = db.read(statement("explain/relation_names"), pairs=[list(pair) for pair in pairs])
+    return [
+        (name, forward) for name, forward in (row["relation"] or ("related", True) for row in rows)
+    ]

@@ -1,0 +1,1 @@
+"""Runs, comparisons and explanations as self-contained HTML pages."""

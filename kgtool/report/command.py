@@ -1,0 +1,115 @@
+"""`kgtool report`."""
+
+import logging
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kgtool.comparison.table import Comparison, cells
+from kgtool.database import connect, has_database
+from kgtool.explanation.context import mentions
+from kgtool.export.folder import Export
+from kgtool.report import charts
+from kgtool.report.analyses import SMALLEST_GROUP, Analysis
+from kgtool.report.page import write_page
+from kgtool.stored import locate
+from kgtool.training.reloading import export_of, load_model
+from kgtool.training.run import Run, open_run
+from kgtool.training.scores import PatientScores
+from kgtool.workspace import Home, Workspace
+
+File = str | os.PathLike[str]
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+
+    def __str__(self) -> str:
+        return f"Report: {self.path}"
+
+
+def write_report(
+    subject: File | None = None,
+    *,
+    output: File | None = None,
+    export: File | None = None,
+    home: Home = None,
+) -> Report:
+    """One self-contained page for a run or a comparison. It shows no patient's data."""
+    workspace = Workspace.at(home)
+    folder = locate(subject, workspace.root / "comparisons", "comparison.json") if subject else None
+    if folder and (folder / "comparison.json").is_file():
+        template, values = "comparison.html", _comparison(Comparison.load(folder))
+    else:
+        run = open_run(subject, home=workspace)
+        folder, stored = run.path, export_of(run, export, workspace)
+        tasks = {task: _task(run, task, stored, workspace) for task in run.manifest["tasks"]}
+        template = "run.html"
+        values = {"run": run, "export": stored.manifest, "tasks": tasks, "smallest": SMALLEST_GROUP}
+    path = Path(output or folder / "report.html").resolve()
+    write_page(path, template, **values)
+    return Report(path)
+
+
+def _task(run: Run, task: str, export: Export, workspace: Workspace) -> dict[str, Any]:
+    logger.info("Analysing %s", task)
+    record, (problem, objective) = run.manifest["tasks"][task], load_model(run, task, export)
+    stages = {
+        "Pretraining": (record["pretraining"] or {}).get("epochs"),
+        "Training": record["epochs"],
+    }
+    found = [_learning_curve(name, epochs) for name, epochs in stages.items() if epochs]
+    cohort, visits = problem.cohort, problem.samples["test"].visit
+    if len(set(cohort.patient[visits])) < SMALLEST_GROUP:
+        return {"record": record, "charts": found, "subgroups": [], "headline": None}
+    analysis = Analysis(
+        problem, objective, PatientScores.load(run.path / f"{task}.scores.safetensors").scores
+    )
+    found += [*analysis.curves(), *analysis.by_horizon(), *analysis.decay(), *analysis.entropy()]
+    if cohort.notes and has_database(workspace):
+        with connect(workspace) as db:
+            ids = sorted(set(analysis.visit_ids))
+            found += analysis.by_note_category(
+                mentions(db, export.manifest["dataset"], ids, with_text=False)
+            )
+    return {
+        "record": record,
+        "charts": found,
+        "subgroups": analysis.subgroups(),
+        "headline": analysis.headline,
+    }
+
+
+def _learning_curve(name: str, epochs: list[dict[str, Any]]) -> charts.Chart:
+    """Validation's cost is the loss or, where it is negative, minus the headline metric."""
+    checked = {
+        each["number"]: each["validation"] for each in epochs if each["validation"] is not None
+    }
+    series = {
+        "training loss": ([each["number"] for each in epochs], [each["loss"] for each in epochs])
+    }
+    if checked:
+        watched = "validation metric" if min(checked.values()) < 0 else "validation loss"
+        series[watched] = list(checked), [abs(cost) for cost in checked.values()]
+    return charts.lines(name, "epoch", "", series, marker=".")
+
+
+def _comparison(comparison: Comparison) -> dict[str, Any]:
+    rows, found, horizons = comparison.headlines, [], dict[str, list[tuple[float, float | None]]]()
+    for task in dict.fromkeys(row.task for row in rows):
+        own = {f"{row.model}, {row.graph}": row for row in rows if row.task == task}
+        found.append(charts.intervals(task, f"{next(iter(own.values())).metric}, percent", own))
+        if days := re.search(r"([\d.]+) days", task):
+            for name, row in own.items():
+                horizons.setdefault(name, []).append((float(days[1]), row.mean))
+    if horizons:
+        series = {
+            name: ([days for days, _ in points], [mean for _, mean in points])
+            for name, points in horizons.items()
+        }
+        found.append(charts.lines("Readmission by horizon", "days", "auroc", series, marker="o"))
+    return {"notes": comparison.notes, "charts": found, "table": cells(comparison)}

@@ -1,0 +1,19 @@
+"""Templates into one HTML file. Every value is escaped, and the page may load nothing."""
+
+from pathlib import Path
+
+import jinja2
+
+from kgtool.stored import replacing
+from kgtool.text_table import percent
+
+
+def write_page(path: Path, template: str, **values: object) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("kgtool.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {"percent": percent, "thousands": "{:,}".format}
+    with replacing(path.resolve()) as scratch:
+        scratch.write_text(environment.get_template(template).render(values), encoding="utf-8")

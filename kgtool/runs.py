@@ -1,0 +1,86 @@
+"""Listing and removing runs."""
+
+import shutil
+from dataclasses import dataclass
+
+from kgtool.cypher import statement
+from kgtool.database import connect, has_database
+from kgtool.errors import KgtoolError
+from kgtool.publishing import vector_label
+from kgtool.text_table import text_table
+from kgtool.training.run import finished_runs
+from kgtool.workspace import Home, Workspace
+
+
+@dataclass(frozen=True)
+class Listed:
+    """``in_graph`` is the run's state there, if it is there."""
+
+    id: str
+    dataset: str
+    tasks: list[str]
+    created: str
+    on_disk: bool
+    in_graph: str | None
+
+
+class Runs(list[Listed]):
+    def __str__(self) -> str:
+        rows = [
+            [
+                r.id,
+                r.dataset,
+                r.created[:16],
+                "yes" if r.on_disk else "no",
+                r.in_graph or "no",
+                ", ".join(r.tasks),
+            ]
+            for r in self
+        ]
+        return text_table(["run", "dataset", "created", "on disk", "in the graph", "tasks"], rows)
+
+
+def list_runs(home: Home = None) -> Runs:
+    """The runs in the workspace and in its graph, oldest first."""
+    workspace, published = Workspace.at(home), {}
+    if has_database(workspace):
+        with connect(workspace) as db:
+            published = {row["id"]: row for row in db.read(statement("runs/list"))}
+    stored = {
+        (about := run.manifest)["id"]: {
+            "dataset": about["export"]["dataset"],
+            "tasks": list(about["tasks"]),
+            "created": about["created"],
+        }
+        for run in finished_runs(workspace)
+    }
+    runs = [
+        Listed(
+            id_,
+            run["dataset"],
+            run["tasks"],
+            run["created"],
+            id_ in stored,
+            published.get(id_, {}).get("state"),
+        )
+        for id_, run in (published | stored).items()
+    ]
+    return Runs(sorted(runs, key=lambda run: run.created))
+
+
+def remove_run(run: str, *, files: bool = False, home: Home = None) -> Runs:
+    """Take a run out of the graph, with all that it made. With ``files``, delete its folder too."""
+    workspace = Workspace.at(home)
+    found = next((each for each in list_runs(workspace) if each.id == run), None)
+    if found is None:
+        raise KgtoolError(f"There is no run {run}. `kgtool runs list` shows them.")
+    if found.in_graph:
+        with connect(workspace) as db, db.exclusive():
+            db.run(
+                statement("runs/drop_index").replace("kgtool_Vector", f"kgtool_{vector_label(run)}")
+            )
+            db.run(statement("runs/remove"), run=run)
+    for stored in finished_runs(workspace) if files else ():
+        if stored.manifest["id"] == run:
+            shutil.rmtree(stored.path)
+    return list_runs(workspace)
