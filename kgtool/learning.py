@@ -10,7 +10,7 @@ from kgtool.export.folder import open_export
 from kgtool.publishing import Published, publish_if_at_hand
 from kgtool.training import TASKS
 from kgtool.training.config import Config, resolve
-from kgtool.training.run import Run
+from kgtool.training.run import ASKED_FOR, Run
 from kgtool.workspace import Home, Workspace
 
 
@@ -57,6 +57,7 @@ def train(
 
     with use_hardware(device) as hardware:
         run = fit_run(opened, Path(model).stem, settings, seed, hardware, workspace)
+    (run.path / ASKED_FOR).touch()
     published = (
         publish_if_at_hand([run], workspace, predictions=True) if publish and hardware.leads else []
     )

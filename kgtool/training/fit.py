@@ -73,7 +73,6 @@ def fit_run(
     with hardware.working_in(folder):
         if hardware.agree((folder / "run.json").exists()):
             logger.info("This run is already finished.")
-            (folder / "run.json").touch()  # it becomes the latest
         else:
             (folder / "unfinished").mkdir(exist_ok=True)
             for problem in problems:

@@ -13,6 +13,7 @@ from kgtool.text_table import percent, text_table
 from kgtool.workspace import Home, Workspace
 
 FORMAT = 1
+ASKED_FOR = ".trained"  # marks a run that `train` returned, and when
 VECTORS = "vectors.parquet"
 FILE_ORDER = "Visits are in file order, which is not time order: a history can hold later visits."
 INFERRED_LINKS = "MiME's diagnosis-treatment links are inferred from co-occurrence in training."
@@ -83,8 +84,9 @@ class Run:
 
 
 def open_run(path: str | os.PathLike[str] | None = None, *, home: Home = None) -> Run:
-    """Open a run by its folder or name, or else the workspace's latest."""
-    folder = locate(path, Workspace.at(home).root / "runs", "run.json")
+    """Open a run by its folder or name, or else the latest, one from `train` for choice."""
+    runs = Workspace.at(home).root / "runs"
+    folder = locate(path, runs, ASKED_FOR) or locate(path, runs, "run.json")
     if folder is None:
         raise KgtoolError("There is no finished run yet. Run `kgtool train`.")
     return Run(folder, read_manifest(folder / "run.json", "run", FORMAT))

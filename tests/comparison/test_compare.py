@@ -17,6 +17,7 @@ from kgtool.comparison.plan import read_experiment
 from kgtool.errors import KgtoolError
 from kgtool.learning import train
 from kgtool.training.architectures import ARCHITECTURES
+from kgtool.training.run import open_run
 from tests.exports import TINY, make_export, random_patients, visit
 
 ROOT = Path(__file__).parents[2]
@@ -121,6 +122,13 @@ def test_the_command_compares_graphs_and_keeps_names_as_text(tmp_path):
         "frequency",
         f"'{odd.stem}",
     }
+
+
+def test_a_comparison_leaves_the_trained_run_as_the_default(tmp_path):
+    make_export(tmp_path, random_patients(0))
+    run = train(model="last-visit", home=tmp_path)
+    compare(["frequency"], seeds=1, home=tmp_path)
+    assert open_run(home=tmp_path).path == run.path
 
 
 def test_a_split_without_test_patients_is_undefined(tmp_path):
