@@ -25,7 +25,9 @@ def test_the_equations_match_a_worked_example(tmp_path):
         "a": ("train", [first, visit(9, ["428.0"])]),
         "b": ("train", [first, visit(9, [A])]),
     }
-    problem = problem_of(tmp_path, patients, backbone={"width": 2})
+    problem = problem_of(
+        tmp_path, patients, backbone={"width": 2}, baseline={"auxiliary_loss": 0.015}
+    )
     model, batch = (
         build_model(problem.cohort, problem.target, problem.settings),
         problem.samples["train"].batch(np.arange(1)),
