@@ -15,6 +15,14 @@ from filelock import FileLock
 from kgtool.errors import KgtoolError
 from kgtool.training.settings import Precision
 
+# PyTorch reads these at first use: huge pages, and small caches of oneDNN's kernels. Those would
+# otherwise fill with the kernels of shapes that never return, at 10 MB a step.
+_CPU_DEFAULTS = {
+    "THP_MEM_ALLOC_ENABLE": "1",
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
+    "LRU_CACHE_CAPACITY": "4",
+}
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -73,7 +81,8 @@ class Hardware:
 def use_hardware(device: str | None = None) -> Iterator[Hardware]:
     """CUDA where there is one, unless ``device`` says otherwise. Joins ``torchrun``'s group."""
     chosen = _device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages, if no tensor exists yet
+    for name, value in _CPU_DEFAULTS.items():
+        os.environ.setdefault(name, value)
     if not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Hardware(chosen)
         return
