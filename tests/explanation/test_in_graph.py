@@ -25,7 +25,7 @@ def home(server_home, tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
     wipe(server_home)
     kgtool.load_umls(write_umls(folder / "umls"), home=server_home)
-    kgtool.load_mimic(write_mimic(folder / "mimic", patients=200), home=server_home)
+    kgtool.load_mimic(write_mimic(folder / "mimic", patients=240), home=server_home)
     kgtool.extract(home=server_home)
     odd = """MATCH (c:Concept) SET c.name = c.name + $odd WITH count(*) AS _
     MATCH (n:Note) SET n.text = n.text + $odd, n.category = $odd"""

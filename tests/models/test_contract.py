@@ -15,12 +15,19 @@ from kgtool.training.samples import samples_of
 from tests.exports import TINY, make_export, random_patients, visit
 
 TABLE = {"depth": 0, "names": False}
+LONGER = {"epochs": 3, "learning_rate": 0.01}  # a frozen GNN has only what pretraining gave it
 VARIANTS = {name: (name, {}) for name in preset_names()} | {
     **{
-        kind: ("mmugl-paper", {"backbone": {"convolution": kind, "depth": 1}})
+        kind: (
+            "mmugl-paper",
+            {"backbone": {"convolution": kind, "depth": 1}, "pretraining": LONGER},
+        )
         for kind in ("gcn", "gat", "gin")
     },
-    "node2vec": ("mmugl-paper", {"backbone": TABLE | {"vectors": "node2vec"}}),
+    "node2vec": (
+        "mmugl-paper",
+        {"backbone": TABLE | {"vectors": "node2vec"}, "pretraining": LONGER},
+    ),
     "half-graph": ("mmugl", {"backbone": {"keep_nodes": 0.9}}),
     "raw-gru": ("gru", {"baseline": {"activation": "raw"}}),
     "two-layer-gru": ("gru", {"baseline": {"activation": "relu", "layers": 2}}),
@@ -68,8 +75,10 @@ def fitted(export, variant):
     config |= {"precision": "fp32", "fine_tuning": QUICK} | (
         {} if model == "logistic" else {"head": TINY["head"]}
     )
+    if model == "mmugl-paper":  # its post-norm encoder can collapse at the others' rate
+        config["fine_tuning"] = QUICK | {"learning_rate": 0.004, "epochs": 12}
     if model == "med2vec":
-        config["pretraining"] |= {"epochs": 5, "batch_size": 64}
+        config["pretraining"] |= {"epochs": 15, "batch_size": 64}
     run = train(
         "heart-failure", model=model, config=config, export=export.path, home=export.path.parents[1]
     )
