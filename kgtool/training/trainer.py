@@ -23,7 +23,6 @@ from kgtool.training.hardware import Hardware
 from kgtool.training.settings import Precision, Schedule
 
 WARM_UP = 0.06  # of all steps, where the rate decays
-KEPT_MEBIBYTES = {"fp32": 2, "bf16": 6}  # on a large graph; with these a step peaks at 2 GB
 logger = logging.getLogger(__name__)
 
 
@@ -75,9 +74,7 @@ class Trainer:
             / (schedule.learning_rate * self.steps_per_epoch or 1),
             fused=True,
         )
-        hardware.keep_freed_tensors(
-            KEPT_MEBIBYTES[hardware.precision(precision)] if stage.large_graph else 64
-        )
+        hardware.keep_freed_tensors(6 if stage.large_graph else 64)
         self.forward = stage.objective
         if hardware.processes > 1:
             self.forward = DistributedDataParallel(
