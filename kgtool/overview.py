@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kgtool.cypher import statement
 from kgtool.database import connect, has_database, load_problems, stored_loads
+from kgtool.stored import finished
 from kgtool.workspace import Home, Workspace
 
 
@@ -42,8 +43,8 @@ def status(home: Home = None) -> Status:
         with connect(workspace) as db:
             uri, loads = db.address.uri, stored_loads(db)
             (graph,) = db.read(statement("status/sizes"))
-    exports = _folders(workspace.root / "exports", "manifest.json")
-    runs = _folders(workspace.root / "runs", "run.json")
+    exports = [path.name for path in finished(workspace.root / "exports", "manifest.json")]
+    runs = [path.name for path in finished(workspace.root / "runs", "run.json")]
     states = {source: load["state"] for source, load in loads.items()}
     step = " ".join(load_problems(loads)) or _next_step(states, graph, exports, runs)
     return Status(workspace.root, uri, states, graph, exports, runs, step)
@@ -67,12 +68,6 @@ def _next_step(
     if graph["notes"] and "notes" not in loads:
         return "Run `kgtool extract` to use the notes, then `kgtool export`."
     return "Run `kgtool export`."
-
-
-def _folders(parent: Path, marker: str) -> list[str]:
-    """The names of the finished folders, oldest first."""
-    files = sorted(parent.glob(f"[!.]*/{marker}"), key=lambda file: file.stat().st_mtime)
-    return [file.parent.name for file in files]
 
 
 def _latest(names: list[str]) -> str | None:

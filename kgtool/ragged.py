@@ -26,6 +26,11 @@ def ranges(starts: Array, sizes: Array) -> Array:
     return np.asarray(np.arange(sizes.sum()) + np.repeat(starts - (ends - sizes), sizes))
 
 
+def in_parts(rows: Array, size: int) -> list[Array]:
+    """Consecutive slices of at most ``size`` rows; none if there are no rows."""
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
 def list_sizes(lists: pa.ChunkedArray) -> Array:
     return np.asarray(pc.list_value_length(lists), dtype=np.int64)
 

@@ -62,6 +62,10 @@ def locate(wanted: str | os.PathLike[str] | None, within: Path, marker: str) -> 
     """The folder given by path or by name or, if none is wanted, the latest that has ``marker``."""
     if wanted is not None:
         return (within / wanted if (within / wanted).is_dir() else Path(wanted)).resolve()
-    markers = within.glob(f"[!.]*/{marker}")
-    latest = max(markers, key=lambda path: path.stat().st_mtime_ns, default=None)
-    return latest.parent if latest else None
+    return next(reversed(finished(within, marker)), None)
+
+
+def finished(within: Path, marker: str) -> list[Path]:
+    """The folders that have ``marker``, oldest first."""
+    markers = sorted(within.glob(f"[!.]*/{marker}"), key=lambda path: path.stat().st_mtime_ns)
+    return [path.parent for path in markers]

@@ -33,7 +33,8 @@ class Workspace:
         return path
 
 
-Home: TypeAlias = Workspace | str | os.PathLike[str] | None
+File: TypeAlias = str | os.PathLike[str]
+Home: TypeAlias = Workspace | File | None
 
 
 def download_cache() -> Path:

@@ -47,8 +47,12 @@ class TableInputs(nn.Module):
         self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(known, width)))
 
     def forward(self, nodes: Tensor) -> Tensor:
-        known = len(self.weight)
-        return self.weight.index_select(0, nodes.clamp(max=known - 1)) * (nodes < known)[:, None]
+        return rows_or_zero(self.weight, nodes)
+
+
+def rows_or_zero(table: Tensor, rows: Tensor) -> Tensor:
+    """The table's rows, and zero for those past its end."""
+    return table.index_select(0, rows.clamp(max=len(table) - 1)) * (rows < len(table))[:, None]
 
 
 class GraphLayer(nn.Module):

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from kgtool.models.blocked import SageStacks, worth_blocks
 from kgtool.models.dense import Dense, mlp
 from kgtool.models.neighbours import Neighbours, Relation, aggregate
-from kgtool.ragged import Array
+from kgtool.ragged import Array, owners
 
 
 class Convolution(nn.Module):
@@ -74,7 +74,7 @@ class Gcn(Convolution):
     @staticmethod
     def relation(edge_index: Array, edge_weight: Array | None, receives: Array) -> Relation:
         plain = Convolution.relation(edge_index, edge_weight, receives)
-        target = np.repeat(np.arange(len(receives)), np.diff(plain.ptr))
+        target = owners(np.diff(plain.ptr))
         degree = np.bincount(target, plain.weight, len(receives)).clip(min=1)
         weight = plain.weight / np.sqrt(degree[plain.source] * degree[target])
         return Relation.from_edges(np.stack([plain.source, target]), weight, receives)

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kgtool.models.batch import Batch, Target, Visits, Vocabulary
+from kgtool.models.concepts import rows_or_zero
 from kgtool.models.dense import Dense
 from kgtool.models.recurrent import Recurrent
 
@@ -20,8 +21,7 @@ class MimeVisits(nn.Module):
 
     def __init__(self, vocabulary: Vocabulary, width: int) -> None:
         super().__init__()
-        self.known = vocabulary.known
-        self.table = nn.Parameter(0.1 * torch.randn(self.known, width))
+        self.table = nn.Parameter(0.1 * torch.randn(vocabulary.known, width))
         self.no_reason = nn.Parameter(0.1 * torch.randn(1, width))
         self.w_m, self.w_o, self.w_v = (Dense(width, width) for _ in range(3))
 
@@ -35,7 +35,10 @@ class MimeVisits(nn.Module):
         """o for each diagnosis token, and then each visit's object without a reason, or zero."""
         reasons, drugs = visits.reasons, visits.drugs
         assert reasons is not None
-        own, treatments = self._embed(visits.diagnoses.index), self._embed(drugs.index)
+        own, treatments = (
+            rows_or_zero(self.table, visits.diagnoses.index),
+            rows_or_zero(self.table, drugs.index),
+        )
         unlinked = (reasons.sizes == 0)[:, None].float()
         given = torch.zeros_like(own).index_add(
             0, reasons.index, treatments.index_select(0, reasons.owner)
@@ -50,12 +53,6 @@ class MimeVisits(nn.Module):
             has_loose, (0, 0, len(own), 0), value=True
         )
         return objects
-
-    def _embed(self, codes: Tensor) -> Tensor:
-        return (
-            self.table.index_select(0, codes.clamp(max=self.known - 1))
-            * (codes < self.known)[:, None]
-        )
 
 
 class Mime(Recurrent):

@@ -19,6 +19,7 @@ from filelock import FileLock
 from kgtool.database.admin import failure_cause, java_command, prepare_home, run_admin
 from kgtool.database.provision import installation
 from kgtool.errors import KgtoolError
+from kgtool.stored import replacing
 from kgtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -164,7 +165,6 @@ def _free_port(wanted: int, held: ExitStack) -> int:
 
 def _write_whole(path: Path, text: str) -> None:
     """Write a file that only its owner can read, and that is never seen half written."""
-    unfinished = path.with_suffix(".partial")
-    unfinished.touch(mode=0o600)
-    unfinished.write_text(text, encoding="utf-8")
-    unfinished.replace(path)
+    with replacing(path) as scratch:
+        scratch.touch(mode=0o600)
+        scratch.write_text(text, encoding="utf-8")

@@ -1,6 +1,5 @@
 """A finished run, loaded once to explain many patients and concepts."""
 
-import os
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,9 +14,8 @@ from kgtool.export.extension import UPCOMING, extend
 from kgtool.report.page import write_page
 from kgtool.training.reloading import export_of, load_model
 from kgtool.training.run import open_run
-from kgtool.workspace import Home, Workspace
+from kgtool.workspace import File, Home, Workspace
 
-File = str | os.PathLike[str]
 LARGEST = 100  # edges or tokens; Browser draws 300 nodes at most
 
 

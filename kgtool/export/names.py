@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from kgtool.errors import KgtoolError
-from kgtool.ragged import Array
+from kgtool.ragged import Array, in_parts
 from kgtool.stored import fingerprint, replacing
 
 MAX_TOKENS = 64
@@ -64,7 +64,7 @@ class NameEncoder:
         with progress, torch.inference_mode():
             for length in np.unique(lengths):  # names of one length need no padding
                 alike = np.flatnonzero(lengths == length)
-                for rows in np.split(alike, range(BATCH_SIZE, len(alike), BATCH_SIZE)):
+                for rows in in_parts(alike, BATCH_SIZE):
                     batch = torch.tensor([tokens[row] for row in rows], device=model.device)
                     vectors[rows] = model(batch).last_hidden_state[:, 0].cpu().numpy()
                     progress.update(len(rows))

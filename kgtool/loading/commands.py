@@ -19,11 +19,10 @@ from kgtool.loaders.synthea import read_synthea
 from kgtool.loaders.umls import read_umls
 from kgtool.loading.report import LoadReport, report
 from kgtool.loading.store import METHODS, store
-from kgtool.workspace import Home, Workspace
+from kgtool.workspace import File, Home, Workspace
 
 log = logging.getLogger(__name__)
 
-File = str | os.PathLike[str]
 
 _WHERE = {
     "umls": "With a UMLS licence, download the Metathesaurus Full Subset from "

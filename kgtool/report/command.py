@@ -1,7 +1,6 @@
 """`kgtool report`."""
 
 import logging
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,9 +17,8 @@ from kgtool.stored import locate
 from kgtool.training.reloading import export_of, load_model
 from kgtool.training.run import Run, open_run
 from kgtool.training.scores import PatientScores
-from kgtool.workspace import Home, Workspace
+from kgtool.workspace import File, Home, Workspace
 
-File = str | os.PathLike[str]
 logger = logging.getLogger(__name__)
 
 

@@ -11,7 +11,7 @@ from kgtool.errors import KgtoolError
 from kgtool.models.batch import Visits
 from kgtool.models.med2vec import Med2VecObjective
 from kgtool.models.reconstruction import KINDS, Reconstruction
-from kgtool.ragged import Array
+from kgtool.ragged import Array, in_parts
 from kgtool.training.backbones import build_backbone
 from kgtool.training.cohort import Cohort
 from kgtool.training.hardware import Hardware
@@ -62,7 +62,7 @@ def reconstruction_metrics(
     """How well masked visits are recovered, beside the codes' frequencies in training."""
     views, prior = _visits(cohort, split), _code_frequencies(cohort).to(device)
     sums = {pair: np.zeros(3) for pair in objective.terms if pair[0] in KINDS}
-    for part in _parts(views):
+    for part in in_parts(views, EVALUATION_VISITS):
         decoded = objective.decode(cohort.visits(part).to(device))
         for (source, target), total in sums.items():
             logits, truth = decoded[source, target]
@@ -88,7 +88,10 @@ def _stage(
     settings: Settings,
     hardware: Hardware,
 ) -> Stage:
-    views, validation = _visits(cohort, "train"), _parts(_visits(cohort, "validation"))
+    views, validation = (
+        _visits(cohort, "train"),
+        in_parts(_visits(cohort, "validation"), EVALUATION_VISITS),
+    )
     objective.to(hardware.device)
 
     def validate() -> float | None:
@@ -118,7 +121,3 @@ def _code_frequencies(cohort: Cohort) -> torch.Tensor:
     codes = [cohort.diagnoses.first(visit, diagnoses), cohort.drugs.first(visit, drugs)]
     counts = np.bincount(np.concatenate(codes), minlength=cohort.vocabulary.known)
     return torch.tensor(counts / len(visit)).float()
-
-
-def _parts(views: Array) -> list[Array]:
-    return [views[i : i + EVALUATION_VISITS] for i in range(0, len(views), EVALUATION_VISITS)]

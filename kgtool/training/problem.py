@@ -10,7 +10,7 @@ from kgtool.export import SPLITS
 from kgtool.export.folder import Export
 from kgtool.models.batch import Target
 from kgtool.models.model import Supervised
-from kgtool.ragged import Array
+from kgtool.ragged import Array, in_parts
 from kgtool.training.architectures import architecture_of, cohort_options
 from kgtool.training.cohort import Cohort
 from kgtool.training.hardware import Hardware
@@ -38,10 +38,10 @@ class Problem:
 
     @cached_property
     def samples(self) -> dict[str, Samples]:
-        every_visit = {"train": self.settings.every_visit}
+        every_visit = self.settings.every_visit
         return {
             split: split_samples(
-                self.cohort, self.task, split, every_visit=every_visit.get(split, False)
+                self.cohort, self.task, split, every_visit=every_visit and split == "train"
             )
             for split in SPLITS
         }
@@ -117,5 +117,4 @@ def predict(objective: Supervised, samples: Samples, device: torch.device) -> Sc
 
 
 def _parts(samples: Samples) -> list[Array]:
-    rows = np.arange(len(samples))
-    return [rows[i : i + EVALUATION_SAMPLES] for i in range(0, len(rows), EVALUATION_SAMPLES)]
+    return in_parts(np.arange(len(samples)), EVALUATION_SAMPLES)
