@@ -11,6 +11,7 @@ from kgtool.loaders.staging import Staged
 from kgtool.loaders.tables import Table
 
 _COLUMNS = ("ndc", "rxcui", "atc4")
+_LONGEST_LITERAL = 20_000_000
 
 
 def read_drug_maps(staged: Staged, paths: Sequence[Path]) -> None:
@@ -44,9 +45,11 @@ def _read_table(staged: Staged, path: Path) -> None:
 
 def _read_literal(staged: Staged, path: Path) -> None:
     """GAMENet's NDC -> RxCUI dictionary is Python source. It is parsed, never run."""
+    if path.stat().st_size > _LONGEST_LITERAL:
+        raise KgtoolError(f"{path} is past the limit of {_LONGEST_LITERAL:,} bytes. Give a table.")
     try:
         pairs = ast.literal_eval(path.read_text(encoding="utf-8-sig").strip()).items()
-    except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError):
+    except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError, MemoryError):
         raise KgtoolError(f"{path} is not a whole dictionary from NDC to RxCUI.") from None
     cells = {"ndc": [str(ndc) for ndc, _ in pairs], "rxcui": [str(rxcui) for _, rxcui in pairs]}
     staged.sql.register("pairs", pa.table(cells, pa.schema(dict.fromkeys(cells, pa.string()))))
@@ -58,12 +61,14 @@ def _read_literal(staged: Staged, path: Path) -> None:
 
 
 def _check(staged: Staged, path: Path) -> None:
-    # Shorter numbers beside them show that these are 11-digit codes without their leading zeros.
-    bare = "FROM raw_map_file WHERE regexp_full_match(as_id(ndc), '\\d{{{}}}')"
-    query = f"SELECT ndc {bare.format('10')} AND NOT EXISTS ({bare.format('2,9')}) LIMIT 1"
-    for ndc in staged.column(query):
+    query = r"""SELECT length(as_id(ndc)), min(ndc) FROM raw_map_file
+        WHERE regexp_full_match(as_id(ndc), '\d{2,11}') AND as_ndc(ndc) IS NOT NULL GROUP BY 1"""
+    by_length = dict(staged.sql.execute(query).fetchall())
+    # Only 11-digit codes without their leading zeros come both longer and shorter than ten digits.
+    if (short := by_length.keys() - {11}) and (11 not in by_length or short == {10}):
         raise KgtoolError(
-            f"{path} has the NDC {ndc}, whose ten digits do not say which part lacks a zero. "
+            f"{path} has the NDC {by_length[max(short)]}, which may have had ten digits. "
+            "Those do not say which part lacks a zero. "
             "Write NDCs with their dashes, or with 11 digits."
         )
     query = "SELECT atc4 FROM map_rows WHERE NOT regexp_full_match(atc4, '[A-Z]\\d\\d[A-Z]{2}')"

@@ -1,12 +1,16 @@
 """Finding the files of a download, however deep it was unpacked."""
 
 import os
+import re
 from pathlib import Path
 
 from kgtool.errors import KgtoolError
 
 _DEPTH = 5
 _ENDINGS = [kind + packed for kind in (".csv", ".tsv", ".txt") for packed in ("", ".gz")]
+# BigQuery numbers its shards with 12 digits. Spark and Arrow fill a folder with parts.
+_SHARD = r"\d{12}|^part-\d"
+_OTHER_FORMATS = r"\.(xls[xmb]?|ods|rds|rdata|feather|arrow|avro|jsonl?|pkl|zip|bz2|xz|zst)(\.gz)?$"
 
 
 def files_under(path: Path) -> list[Path]:
@@ -29,5 +33,36 @@ def find_file(files: list[Path], stem: str, *endings: str) -> Path | None:
     return found[0] if found else None
 
 
-def find_table(files: list[Path], name: str) -> Path | None:
-    return find_file(files, name, *_ENDINGS, ".parquet")
+def find_table(files: list[Path], name: str) -> list[Path]:
+    """A table's one file, or else its shards. The list is empty where there is no such table."""
+    if file := find_file(files, name, *_ENDINGS, ".parquet"):
+        return [file]
+    named = [file for file in files if _table_of(file) == name]
+    for ending in (*_ENDINGS, ".parquet", ".gz", *"0123456789"):
+        shards = [file for file in named if file.name.lower().endswith(ending)]
+        if shards := [file for file in shards if re.search(_SHARD, file.name)]:
+            _require_all(shards)
+            return shards
+    for file in named:
+        refuse_other_format(file)
+    return []
+
+
+def refuse_other_format(path: Path) -> None:
+    if re.search(_OTHER_FORMATS, path.name.lower()):
+        raise KgtoolError(f"Cannot read the format of {path}. Give CSV, gzipped CSV or Parquet.")
+
+
+def _table_of(file: Path) -> str:
+    """A shard with no name of its own takes its folder's."""
+    name = re.sub(rf"[-_]?({_SHARD}).*", "", file.name) or file.absolute().parent.name
+    return name.lower().partition(".")[0]
+
+
+def _require_all(shards: list[Path]) -> None:
+    first = shards[0]
+    if others := [file for file in shards if file.parent != first.parent]:
+        raise KgtoolError(f"Both {first} and {others[0]} are there. Give the folder of one.")
+    for number, file in enumerate(shards):
+        if not file.name.startswith("part-") and f"{number:012}" not in file.name:
+            raise KgtoolError(f"Shard {number} is missing beside {first}. Download it again.")

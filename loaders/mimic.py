@@ -1,16 +1,21 @@
 """MIMIC-III or IV as patients, visits, codes, drugs and notes."""
 
+import logging
 from pathlib import Path
 
 from kgtool.errors import KgtoolError
 from kgtool.loaders.folders import files_under, find_table
+from kgtool.loaders.formats import LONGEST_ROW, Kind
 from kgtool.loaders.staging import Staged
-from kgtool.loaders.tables import Kind, Table
+from kgtool.loaders.tables import Table
 from kgtool.loaders.visits import check_codes, count_rows, describe_visits, refuse_conflicts
 
 _VISIT: dict[str, Kind] = {"subject_id": "digits", "hadm_id": "digits"}
 _SYSTEMS = {"diagnoses": ["ICD9CM", "ICD10CM"], "procedures": ["ICD9PROC", "ICD10PCS"]}
 _CATEGORIES = {"noteevents": None, "discharge": "Discharge summary", "radiology": "Radiology"}
+# A spreadsheet's cell holds 32,767 characters, or a few less when they come from a CSV file.
+_FULL_CELL = range(32_750, 32_768)
+logger = logging.getLogger(__name__)
 
 
 def read_mimic(staged: Staged, path: Path, *, notes: Path | None = None) -> None:
@@ -24,15 +29,15 @@ def read_mimic(staged: Staged, path: Path, *, notes: Path | None = None) -> None
     _read_stays(staged, patients, admissions)
     for kind in _SYSTEMS:
         _read_codes(staged, files, kind)
-    if file := find_table(files, "prescriptions"):
-        _read_orders(staged, Table(staged, file, "subject_id"))
+    if found := find_table(files, "prescriptions"):
+        _read_orders(staged, Table(staged, found, "subject_id"))
     describe_visits(staged)
     _read_notes(staged, files, notes)
 
 
-def _needed(files: list[Path], name: str, path: Path) -> Path:
-    if file := find_table(files, name):
-        return file
+def _needed(files: list[Path], name: str, path: Path) -> list[Path]:
+    if found := find_table(files, name):
+        return found
     raise KgtoolError(
         f"{path} has no {name} table (.csv, .csv.gz or .parquet). Give the unpacked MIMIC folder, "
         "with patients, admissions and diagnoses_icd."
@@ -67,25 +72,36 @@ def _read_stays(staged: Staged, patients: Table, admissions: Table) -> None:
 
 
 def _read_codes(staged: Staged, files: list[Path], kind: str) -> None:
-    if not (file := find_table(files, f"{kind}_icd")):
+    if not (found := find_table(files, f"{kind}_icd")):
         return
     if dictionary := find_table(files, f"d_icd_{kind}"):
-        _read_coded(Table(staged, dictionary, "long_title"), "title_file", {"long_title": "text"})
-        staged.run("mimic_titles", systems=_SYSTEMS[kind])
-    _read_coded(Table(staged, file, "subject_id"), "code_file", _VISIT, seq_num="integer")
+        _read_titles(staged, Table(staged, dictionary, "long_title"), _SYSTEMS[kind])
+    table = Table(staged, found, "subject_id")
+    _read_coded(table, "code_file", _VISIT, seq_num="integer")
     staged.run("mimic_codes", systems=_SYSTEMS[kind], kind=kind)
     for system in _SYSTEMS[kind]:
-        check_codes(staged, file, system)
-    count_rows(staged, f"{kind}_icd", f"(FROM code_rows WHERE kind = '{kind}')", file)
+        check_codes(staged, table.path, system)
+    count_rows(staged, f"{kind}_icd", f"(FROM code_rows WHERE kind = '{kind}')", table.path)
+
+
+def _read_titles(staged: Staged, table: Table, systems: list[str]) -> None:
+    _read_coded(table, "title_file", {"long_title": "text"})
+    staged.run("mimic_titles", systems=systems)
+    for system in staged.column("SELECT system FROM unused_titles WHERE NOT has_zeros"):
+        logger.warning(
+            "The %s codes of %s have lost their leading zeros, so their names are not used.",
+            system,
+            table.path,
+        )
 
 
 def _read_coded(table: Table, name: str, needed: dict[str, Kind], **optional: Kind) -> None:
     """Read a table of either version as the view ``name``, with ``icd_code`` and its version."""
     if table.staged.source == "mimic3":
-        table.read(f"{name}3", {**needed, "icd9_code": "text"}, **optional)
+        table.read(f"{name}3", {**needed, "icd9_code": "icd"}, **optional)
         view = f"SELECT *, icd9_code AS icd_code, 9 AS icd_version FROM {name}3"
     else:
-        table.read(f"{name}4", {**needed, "icd_code": "text", "icd_version": "integer"}, **optional)
+        table.read(f"{name}4", {**needed, "icd_code": "icd", "icd_version": "integer"}, **optional)
         view = f"FROM {name}4"
     table.staged.sql.execute(f"CREATE OR REPLACE VIEW {name} AS {view}")
 
@@ -102,12 +118,13 @@ def _read_orders(staged: Staged, table: Table) -> None:
 def _read_notes(staged: Staged, files: list[Path], given: Path | None) -> None:
     names = ["noteevents"] if staged.source == "mimic3" else ["discharge", "radiology"]
     files = files_under(given) if given else files
-    found = {name: file for name in names if (file := find_table(files, name))}
+    found = {name: paths for name in names if (paths := find_table(files, name))}
     if given and not found:
         raise KgtoolError(f"{given} has no {' or '.join(names)} table. Check --notes.")
-    for name, file in found.items():
+    for name, paths in found.items():
         key = "row_id" if name == "noteevents" else "note_id"
-        Table(staged, file, "subject_id").read(
+        table = Table(staged, paths, "subject_id")
+        table.read(
             name,
             {**_VISIT, key: "digits" if key == "row_id" else "text", "text": "verbatim"},
             chartdate="time",
@@ -118,11 +135,22 @@ def _read_notes(staged: Staged, files: list[Path], given: Path | None) -> None:
         )
         staged.sql.execute(f"CREATE OR REPLACE VIEW note_file AS SELECT *, {key} AS id FROM {name}")
         staged.run("mimic_notes", category=_CATEGORIES[name])
-        refuse_conflicts(staged, "note_facts", file, key)
+        _check_lengths(staged, table.path)
+        refuse_conflicts(staged, "note_facts", table.path, key)
         staged.run("mimic_note_texts")
-        count_rows(staged, name, "note_rows", file, merged_into="note_facts")
+        count_rows(staged, name, "note_rows", table.path, merged_into="note_facts")
         staged.sql.execute(f"DROP TABLE raw_{name}")
     staged.nodes["Note"] = "notes"
     staged.edges["Visit", "HAS_NOTE", "Note"] = "has_note"
     if staged.size("notes"):
         staged.properties["notes"] = staged.digest("notes", "has_note")
+
+
+def _check_lengths(staged: Staged, path: Path) -> None:
+    if staged.size(f"(FROM note_rows WHERE bytes > {LONGEST_ROW})"):
+        raise KgtoolError(f"{path} has a note past the limit of {LONGEST_ROW:,} bytes. Shorten it.")
+    if (longest := staged.column("SELECT max(long_length) FROM note_rows")[0]) in _FULL_CELL:
+        raise KgtoolError(
+            f"The longest notes of {path} end at {longest:,} characters, where a spreadsheet cuts "
+            "a cell off. Use the file as downloaded."
+        )

@@ -1,46 +1,56 @@
 """Dates and times in any common spelling, without guessing between day and month."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Staged
 
-_ISO = "plausible(try_cast({0} AS TIMESTAMP))"
+_ISO = "iso_{1}({0})"
 _CLOCKS = (" %H:%M:%S", " %H:%M", "", " %I:%M:%S %p", " %I:%M %p", ":%H:%M:%S")
 _CLEAR = (
-    *("%d.%m.%Y", "%Y.%m.%d", "%Y%m%d", "%d-%b-%Y", "%d%b%Y"),
+    *("%d.%m.%Y", "%Y.%m.%d", "%Y%m%d", "%d-%b-%Y", "%d%b%Y", "%Y-%m-%d", "%Y/%m/%d"),
     *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
 )
 _ORDERS = (("%m/%d/%Y", "%m-%d-%Y"), ("%d/%m/%Y", "%d-%m-%Y"))
 
 
 def time_reader(staged: Staged, table: str, columns: Sequence[str], path: Path) -> str:
-    """The SQL, with ``{0}`` for a column, that reads every time in these columns."""
+    """The SQL, with ``{0}`` for a column and ``{1}`` for its kind, that reads all these times."""
     if not columns:
         return _ISO
     cells = " UNION ALL ".join(f"SELECT {column} AS cell FROM {table}" for column in columns)
     staged.sql.execute(
         f"""CREATE OR REPLACE TABLE spelt AS SELECT DISTINCT cell FROM ({cells})
-        WHERE CASE WHEN {_ISO.format("cell")} IS NULL THEN as_text(cell) IS NOT NULL END"""
+        WHERE CASE WHEN iso_time(cell) IS NULL THEN as_text(cell) IS NOT NULL END"""
     )
     if not staged.size("spelt"):
         return _ISO
 
     def first(condition: str) -> list[str]:
-        return staged.column(f"SELECT cell[:40] FROM spelt WHERE {condition} ORDER BY 1 LIMIT 1")
+        return staged.column(f"SELECT cell[:40] FROM spelt WHERE {condition} LIMIT 1")
 
     readers = [_reader(order) for order in _ORDERS]
-    month_first, day_first = (reader.format("cell") for reader in readers)
-    fitting = [reader for reader in readers if not first(f"{reader.format('cell')} IS NULL")]
+    month_first, day_first = values = [reader.format("cell", "time") for reader in readers]
+    fitting = [r for r, value in zip(readers, values, strict=True) if not first(f"{value} IS NULL")]
     if not fitting:
         cell = first(f"coalesce({month_first}, {day_first}) IS NULL")
-        problem = f"the time {cell[0]!r}" if cell else "both day-first and month-first dates"
+        problem = _unread(cell[0]) if cell else "both day-first and month-first dates"
     elif len(fitting) == 2 and (cell := first(f"{month_first} <> {day_first}")):
         problem = f"the date {cell[0]!r}, where the day or the month could come first"
     else:
         return fitting[0]
     raise KgtoolError(f"{path} has {problem}. Save times as YYYY-MM-DD HH:MM:SS.")
+
+
+def _unread(cell: str) -> str:
+    if re.fullmatch(r"-?\d+([.,]\d+)?", cell.strip()):
+        # Excel counts from 1900 or 1904, SAS from 1960 and R from 1970.
+        return f"the time {cell!r}, a serial number that does not say which day it counts from"
+    if re.match(r"\s*\d\d?[/.-]\w{1,3}[/.-]\d\d\b", cell):
+        return f"the time {cell!r}, whose year lacks its century"
+    return f"the time {cell!r}"
 
 
 def _reader(order: Sequence[str]) -> str:

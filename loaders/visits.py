@@ -5,7 +5,7 @@ from pathlib import Path
 from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Staged
 
-# What common codes look like without their leading zeros. None of these can be billed as it stands.
+# What common codes look like without their leading zeros.
 _STRIPPED = {
     "ICD9CM": ["389", "380", "845", "414", "3811", "3812", "3819", "3842", "3849", "4104", "7054"],
     "ICD9PROC": ["124", "131", "139", "153", "159", "309", "331", "353", "359", "390", "391"],
@@ -33,7 +33,8 @@ def check_codes(staged: Staged, path: Path, system: str) -> None:
         WITH used AS (SELECT DISTINCT cell, code FROM code_rows WHERE system = $1),
              listed AS (SELECT code FROM titles WHERE system = $1)
         SELECT cell FROM used
-        WHERE (NOT well_formed($1, code) AND regexp_full_match(cell, '[0-9][0-9.,]*(E\\+[0-9]+)?'))
+        WHERE (NOT well_formed($1, code)
+               AND regexp_full_match(cell, '[0-9][0-9.,]*(E\\+?[0-9]+)?|INF'))
            OR (NOT EXISTS (FROM used WHERE cell LIKE '0%') AND (list_contains($2::TEXT[], cell) OR (
                code NOT IN (FROM listed) AND (printed($1, '0' || cell) IN (FROM listed)
                                               OR printed($1, '00' || cell) IN (FROM listed)))))
@@ -62,3 +63,5 @@ def count_rows(
             f"No id in {path} matches those of the patients and visits. "
             "Check that the tables come from one download."
         )
+    if count.dropped.get("malformed code", 0) > count.kept:
+        raise KgtoolError(f"Most codes in {path} are malformed. Use the file as downloaded.")

@@ -2,8 +2,9 @@
 
 import re
 import tempfile
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -12,8 +13,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from kgtool.errors import KgtoolError
+from kgtool.loaders.formats import NoHeader
 from kgtool.loaders.staging import staging
-from kgtool.loaders.tables import NoHeader, Table
+from kgtool.loaders.tables import Table
 from kgtool.stored import file_fingerprint
 
 _SYSTEMS = ("ICD9CM", "ICD10CM", "SNOMEDCT", "ATC", "RXNORM", "ICD9PROC", "ICD10PCS")
@@ -28,6 +30,7 @@ class Listed(NamedTuple):
     code: str
     system: str | None
     group: str | None
+    is_text: bool  # written with its system or in quotes, so never read as a number
 
 
 @dataclass(frozen=True)
@@ -85,12 +88,10 @@ class LabelList:
                 unmatched[row.code, row.system] = None
             elif groups.setdefault(found[0], row.group) != row.group:
                 raise KgtoolError(f"{self.path} gives the code {row.code} two labels. Keep one.")
-        self._refuse_lost_zeros(spelt, unmatched)
+        self._refuse_lost_zeros(spelt)
         return groups, [code for code, _ in unmatched]
 
-    def _refuse_lost_zeros(
-        self, spelt: Mapping[str, list[str]], unmatched: Iterable[tuple[str, str | None]]
-    ) -> None:
+    def _refuse_lost_zeros(self, spelt: Mapping[str, list[str]]) -> None:
         """Read as numbers, 0389 turns into 389, and 428.0 into 428."""
         dotted = [row.code for row in self.rows if re.fullmatch(r"\d+\.\d+", row.code)]
         forms = []
@@ -98,11 +99,14 @@ class LabelList:
             forms += ["0{}", "00{}"]
         if dotted and not any(code.endswith("0") for code in dotted):
             forms += ["{}.0", "{}.00", "{}0"]
-        for (code, system), form in product(unmatched, forms):
-            if code[0].isdigit() and (found := _keys(spelt, form.format(code), system)):
+        numbers = [row for row in self.rows if row.code[0].isdigit() and not row.is_text]
+        for row, form in product(numbers, forms):
+            if found := _keys(spelt, form.format(row.code), row.system):
+                meant = _keys(spelt, row.code, row.system)
+                step = f"write {meant[0]} if you mean that" if meant else "remove it"
                 raise KgtoolError(
-                    f"{self.path} has the code {code}, which looks like {found[0]} saved as a "
-                    "number, without its zeros. Save the codes as text, in full, or remove it."
+                    f"{self.path} has the code {row.code}, which looks like {found[0]} saved as a "
+                    f"number, without its zeros. Save the codes as text, in full, or {step}."
                 )
 
 
@@ -117,6 +121,10 @@ def read_labels(path: Path) -> LabelList:
     rows = {_listed(path, *row) for row in cells if any(row)}
     if not rows:
         raise KgtoolError(f"{path} lists no codes. Check --labels.")
+    spellings: dict[str, str] = {}
+    for group in sorted({row.group for row in rows if row.group}):
+        if (other := spellings.setdefault(group.casefold(), group)) != group:
+            raise KgtoolError(f"{path} has the labels {other} and {group}. Spell them alike.")
     return LabelList(path, file_fingerprint(path), sorted(rows, key=str))
 
 
@@ -140,17 +148,19 @@ def _plain_list(path: Path) -> list[tuple[Any, ...]]:
 
 def _listed(path: Path, code: str | None, system: str | None, group: str | None) -> Listed:
     # AHRQ's CCS tables pad their codes, inside single quotes.
+    is_text = bool(re.search("[':]", code or ""))
     prefix, _, code = (code or "").strip(" \xa0'").upper().rpartition(":")
     if not code:
         raise KgtoolError(f"{path} has a row for {group or system} without a code. Correct it.")
-    if re.fullmatch(r"\d[.,]\d+E\+\d+|\d+,\d+", code):
+    if re.fullmatch(r"\d([.,]\d+)?E\+\d+|\d+,\d+|\d{4,}\.0+", code):
         raise KgtoolError(f"{path} has the code {code}, saved as a number. Save the codes as text.")
     spelling = re.sub(r"[\W_]", "", prefix or system or "").upper()
     if spelling and spelling not in _SPELLINGS:
         raise KgtoolError(
             f"{path} has the system {prefix or system}. Choose from: {', '.join(_SYSTEMS)}."
         )
-    return Listed(code, _SPELLINGS.get(spelling), " ".join((group or "").split()) or None)
+    group = unicodedata.normalize("NFC", " ".join((group or "").split()))
+    return Listed(code, _SPELLINGS.get(spelling), group or None, is_text)
 
 
 def _keys(spelt: Mapping[str, list[str]], code: str, system: str | None) -> list[str]:

@@ -19,6 +19,7 @@ _SPELLINGS = {name: name for name in SPLITS} | {
     "eval": "validation",
     "dev": "validation",
     "tuning": "validation",
+    "testing": "test",
     "held_out": "test",
 }
 _ID_COLUMNS = ("patient", "subject_id", "patient_id")

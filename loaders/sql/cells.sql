@@ -1,21 +1,50 @@
 -- Cells as other programs write them, and what they mean.
 SET enable_progress_bar = false;
+SET TimeZone = 'UTC';
 
 CREATE MACRO as_text(cell) AS
   CASE WHEN trim(cell) NOT IN ('', 'NA', 'N/A', '#N/A', 'NULL', 'null', '\N', 'NaN', 'nan', 'NaT', '<NA>', 'None')
        THEN trim(cell) END;
 
+CREATE MACRO as_icd(cell) AS upper(as_text(cell));
+CREATE MACRO as_verbatim(cell) AS cell;
+
+-- A cell of Postgres's text format.
+CREATE MACRO unescaped(cell) AS
+  CASE WHEN NOT contains(cell, '\') THEN cell
+       WHEN cell <> '\N' THEN array_to_string(list_transform(string_split(cell, '\\'), lambda part:
+         replace(replace(replace(replace(replace(replace(part,
+           '\n', chr(10)), '\r', chr(13)), '\t', chr(9)), '\f', chr(12)), '\v', chr(11)), '\b', chr(8))), '\') END;
+
+-- The whole number that has an exponent here, if no digit was lost. Either all its digits are
+-- there, or it is R's, which writes a small e, and only where that is both exact and short.
+CREATE MACRO unrounded(cell, number) AS
+  CASE WHEN number = round(number) AND number < 1e15
+        AND (length(regexp_replace(cell, '[.,]|[eE].*', '', 'g')) >= length(number::BIGINT::VARCHAR)
+             OR (contains(cell, 'e') AND length(cell) < greatest(length(number::BIGINT::VARCHAR), 8)))
+       THEN number::BIGINT::VARCHAR ELSE cell END;
+
+CREATE MACRO has_exponent(cell) AS regexp_full_match(cell, '\d+([.,]\d+)?[eE]\+?\d{1,2}');
+
 -- pandas writes 123.0 for a column with gaps, and R writes 1e+05 for 100000.
 CREATE MACRO as_id(cell) AS
   CASE WHEN regexp_full_match(cell, '\d+') THEN cell
-       WHEN regexp_full_match(trim(cell), '\d(\.\d)?e\+0\d') THEN cell::DOUBLE::BIGINT::VARCHAR
-       ELSE regexp_replace(as_text(cell), '^(\d+)[.,]0+$', '\1') END;
+       WHEN has_exponent(trim(cell)) THEN unrounded(trim(cell), try_cast(replace(cell, ',', '.') AS DOUBLE))
+       ELSE regexp_replace(as_text(cell), '^(\d+)[.,](0|00|0000+)$', '\1') END;
 
-CREATE MACRO rounded(cell) AS regexp_full_match(trim(cell), '\d[.,]\d+[eE]\+?\d+');
+CREATE MACRO as_digits(cell) AS as_id(cell);
+CREATE MACRO as_integer(cell) AS try_cast(as_id(cell) AS INTEGER);
+CREATE MACRO as_flag(cell) AS try_cast(as_id(cell) AS BOOLEAN);
+
+-- A number as a spreadsheet shows it: 6.33E+10, 63,323,026,201, or #### in a narrow column.
+CREATE MACRO displayed(cell) AS
+  CASE WHEN regexp_full_match(cell, ' *(\d+([.,]\d+)?[eE]\+?\d{1,2}|\d{1,3}([,.\p{Zs}]\d{3})+|#+) *')
+       THEN NOT regexp_full_match(as_id(cell), '\d+') END;
 
 -- An NDC has 11 digits once its three parts are padded. Zero means that there is none.
 CREATE MACRO as_ndc(cell) AS nullif(
-  CASE WHEN regexp_full_match(as_id(cell), '\d{1,11}') THEN lpad(as_id(cell), 11, '0')
+  CASE WHEN regexp_full_match(cell, '\d{11}') THEN cell
+       WHEN regexp_full_match(as_id(cell), '\d{1,11}') THEN lpad(as_id(cell), 11, '0')
        WHEN regexp_full_match(trim(cell), '\d{4,5}-\d{3,4}-\d{1,2}')
        THEN lpad(split_part(trim(cell), '-', 1), 5, '0') || lpad(split_part(cell, '-', 2), 4, '0')
             || lpad(split_part(trim(cell), '-', 3), 2, '0')
@@ -23,6 +52,12 @@ CREATE MACRO as_ndc(cell) AS nullif(
 
 -- A two-digit year would pass for the first century.
 CREATE MACRO plausible(moment) AS CASE WHEN year(moment) BETWEEN 1600 AND 2999 THEN moment END;
+
+-- A cast would take PM for the name of a time zone, and ignore it.
+CREATE MACRO without_pm(cell) AS
+  CASE WHEN NOT (contains(cell, 'M') OR contains(cell, 'm')) OR contains(cell, 'GMT') THEN cell END;
+CREATE MACRO iso_time(cell) AS plausible(try_cast(without_pm(cell) AS TIMESTAMP));
+CREATE MACRO iso_instant(cell) AS plausible(try_cast(without_pm(cell) AS TIMESTAMPTZ)::TIMESTAMP);
 
 CREATE MACRO with_dot(code, place) AS
   CASE WHEN length(code) > place AND NOT contains(code, '.')

@@ -1,6 +1,6 @@
 -- Diagnoses or procedures.
 INSERT INTO code_rows
-SELECT getvariable('kind'), hadm_id, icd_system(icd_version) AS system, upper(icd_code) AS cell,
+SELECT getvariable('kind'), hadm_id, icd_system(icd_version) AS system, icd_code AS cell,
        printed(system, cell) AS code, seq_num,
        coalesce(visit_fault(subject_id, hadm_id, patient),
                 CASE WHEN cell IS NULL THEN 'no code'

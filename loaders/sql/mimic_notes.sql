@@ -13,6 +13,7 @@ WITH dated AS (
   SELECT *, if(date_only, latest::DATE + INTERVAL 86399 SECOND, latest) AS readable FROM dated
 )
 SELECT row, id, hadm_id AS visit, category, hash(text) AS text_hash,
+       strlen(text) AS bytes, CASE WHEN strlen(text) > 32000 THEN length(text) END AS long_length,
        CASE WHEN is_summary IS NOT TRUE THEN readable
             WHEN latest IS NULL OR discharged IS NULL THEN NULL
             WHEN date_only AND latest::DATE <= discharged::DATE THEN discharged

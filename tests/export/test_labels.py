@@ -33,6 +33,7 @@ def labels(codes):
     [
         "4280\n0389\n401\n486\n",
         "\ufeff428.0\r\n\r\nicd9cm:038.9\r\n401\r\n486\r\n4280",
+        ",code,\r\n0,4280,\n  \n1,0389,\r\n2,401,\n3,486,\n",
         "My labels\nSystem;Code\nICD-9;'4280 '\n;\n9;0389\n;401\nICD9CM;486\n",
     ],
 )
@@ -68,6 +69,8 @@ def test_a_dot_or_a_system_settles_which_code_is_meant(relabel, text):
         ("428.0\n38.9", "038.9 saved as a number"),
         ("428\n401.9", "428.0 saved as a number"),
         ("code;label\n401,9;a", "saved as a number"),
+        ("4280.0\n486.0", "saved as a number"),
+        ("code,label\n4280,Heart\n4019,heart", "Heart and heart"),
         ("E8801", "could be ICD9CM:E880.1 or ICD10CM:E88.01"),
         ("code,label\n4280,a\n428.0,b", "two labels"),
         ("code,system\n4280,READ", "the system READ"),
@@ -80,3 +83,10 @@ def test_a_dot_or_a_system_settles_which_code_is_meant(relabel, text):
 def test_a_list_that_would_be_misread_is_refused(relabel, text, message):
     with pytest.raises(KgtoolError, match=message):
         relabel(text)
+
+
+def test_a_code_that_may_have_lost_a_zero_is_not_taken_for_another(relabel):
+    with pytest.raises(KgtoolError, match=r"038\.9 saved as a number.*write ICD9CM:389"):
+        relabel("4280\n389", later="ICD9CM:389")
+    for text in ("4280\nICD9CM:389", "4280\n389\n042"):
+        assert labels(relabel(text, later="ICD9CM:389")[0]) == {"ICD9CM:428.0"} | DEFAULT_DRUGS

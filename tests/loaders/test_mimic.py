@@ -39,6 +39,7 @@ def test_only_the_version_tells_icd9_from_icd10(stage, tmp_path):
         {"diagnoses_icd": codes("4280", "389")},
         {"diagnoses_icd": codes("4280.0")},
         {"procedures_icd": codes("3605", "66")},
+        {"diagnoses_icd": codes("486.0", "4280.0")},
         {"diagnoses_icd": codes("7999", "1716"), "d_icd_diagnoses": [("01716", "Tuberculosis")]},
     ],
 )
@@ -47,13 +48,23 @@ def test_codes_that_were_saved_as_numbers_are_refused(stage, tmp_path, tables):
         stage(read_mimic, write_mimic3(tmp_path, **tables))
 
 
-def test_a_dictionary_without_its_zeros_names_nothing(stage, tmp_path):
+@pytest.mark.parametrize("cell", ["16070", "2.70E+09", "3e+305", "2.703e9", "0", "inf"])
+def test_icd10_procedures_that_were_read_as_numbers_are_refused(stage, tmp_path, cell):
+    rows = [(1, 900, "02HV33Z", 10), (1, 900, cell, 10)]
+    header = "subject_id hadm_id icd_code icd_version"
+    write_table(write_mimic4(tmp_path) / "procedures_icd.csv", header, rows)
+    with pytest.raises(KgtoolError, match="saved as numbers"):
+        stage(read_mimic, tmp_path)
+
+
+def test_a_dictionary_without_its_zeros_names_nothing(stage, tmp_path, caplog):
     titles = [("42", "HIV"), ("4280", "Heart failure"), ("4111", "Staphylococcus")]
     write_mimic3(tmp_path, diagnoses_icd=codes("4111", "0389"), d_icd_diagnoses=titles)
     assert stage(read_mimic, tmp_path).rows("SELECT mimic3_name FROM codes") == [
         ("038.9",),
         ("411.1",),
     ]
+    assert "d_icd_diagnoses.csv have lost their leading zeros" in caplog.text
 
 
 def test_visits_are_in_time_order_whatever_their_ids(stage, tmp_path):
@@ -109,6 +120,11 @@ def test_every_dropped_row_has_a_reason(stage, tmp_path):
         ({"admissions": []}, "admissions.csv has no rows"),
         ({"diagnoses_icd": [(5, 5, "4280")]}, "No id in .*diagnoses_icd.csv matches"),
         ({"prescriptions": [(1, 900, "Heparin", "6.33E+10")]}, "spreadsheet has rounded"),
+        ({"prescriptions": [(1, 900, "Heparin", "6E+10")]}, "spreadsheet has rounded"),
+        ({"prescriptions": [(1, 900, "Heparin", "6.33233e+10")]}, "spreadsheet has rounded"),
+        ({"prescriptions": [(1, 900, "Heparin", "63,323,026,201")]}, "rounded or formatted"),
+        ({"diagnoses_icd": codes('="0389"')}, "Most codes in .* are malformed"),
+        ({"noteevents": [(1, 900, 1, "é" * 32_767), (1, 900, 2, "x")]}, "end at 32,767 characters"),
         ({"noteevents": [(1, 900, 1, "one"), (1, 900, 1, "two")]}, "rows for the row_id 1"),
     ],
 )
@@ -182,6 +198,13 @@ def test_a_cut_file_is_named_without_quoting_a_note(stage, tmp_path, ending):
     assert "secret" not in str(caught.value)
 
 
+def test_a_note_that_spilled_into_the_next_row_is_not_quoted(stage, tmp_path):
+    write_mimic3(tmp_path, noteevents=[(1, 900, 1, "start"), ("secret",)])
+    with pytest.raises(KgtoolError, match="spills a long note") as caught:
+        stage(read_mimic, tmp_path)
+    assert "secret" not in str(caught.value)
+
+
 def test_mimic4_notes_come_from_their_own_download(stage, tmp_path):
     hospital, notes = write_mimic4(tmp_path / "hosp"), tmp_path / "note"
     notes.mkdir()
@@ -210,5 +233,6 @@ def test_a_folder_with_two_downloads_or_none_is_refused(stage, tmp_path):
     ("folder", "counts"),
     [("mimic3-demo", [100, 129, 1761, 506, 10398]), ("mimic4-demo", [100, 275, 4506, 722, 18087])],
 )
-def test_the_demos_keep_every_row(stage, shared_data, folder, counts):
+def test_the_demos_keep_every_row(stage, shared_data, caplog, folder, counts):
     assert [count.kept for count in stage(read_mimic, shared_data / folder).counts[:5]] == counts
+    assert not caplog.text

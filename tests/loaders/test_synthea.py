@@ -81,6 +81,8 @@ def test_conditions_never_reach_a_visit_before_they_begin(stage, tmp_path):
     ("tables", "message"),
     [
         ({"conditions": [("", "p", "b", "1.09399E+16")]}, "a spreadsheet has rounded"),
+        ({"conditions": [("", "p", "b", "10939881000119100")]}, "rounded when it was read"),
+        ({"conditions": [("", "p", "b", "10939881000119104")]}, "rounded when it was read"),
         ({"conditions": [("", "p", "z", 1)]}, "come from one download"),
         ({"encounters": [("a", "2020-01-01", "", "p"), ("a", "2020-01-02", "", "p")]}, "the id a"),
     ],
@@ -88,6 +90,21 @@ def test_conditions_never_reach_a_visit_before_they_begin(stage, tmp_path):
 def test_files_that_would_be_misread_are_refused(stage, tmp_path, tables, message):
     with pytest.raises(KgtoolError, match=message):
         stage(read_synthea, export(tmp_path, **tables))
+
+
+def test_long_codes_that_only_look_rounded_are_kept(stage, tmp_path):
+    codes = ["900000000000207008", "10000051000119100"]
+    staged = stage(read_synthea, export(tmp_path, conditions=[("", "p", "b", c) for c in codes]))
+    assert staged.column("SELECT code FROM codes ORDER BY code") == sorted(codes)
+
+
+def test_times_in_another_zone_give_the_same_graph(stage, tmp_path):
+    clean = stage(read_synthea, export(tmp_path)).fingerprint()
+    encounters = [
+        ("a", "2021-03-01 04:00:00-05", "2021-03-01 05:00:00-05", "p", "emergency"),
+        ("b", "2020-01-01 09:00:00 UTC", "2020-01-01 15:30:00+05:30", "p", "wellness"),
+    ]
+    assert stage(read_synthea, export(tmp_path, encounters=encounters)).fingerprint() == clean
 
 
 def test_a_folder_without_the_tables_says_what_to_give(stage, tmp_path):
