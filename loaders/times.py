@@ -31,7 +31,7 @@ def time_reader(staged: Staged, table: str, columns: Sequence[str], path: Path) 
     def first(condition: str) -> list[str]:
         return staged.column(f"SELECT cell[:40] FROM spelt WHERE {condition} LIMIT 1")
 
-    readers = [_reader(order) for order in _ORDERS]
+    readers = [_reader(staged, order) for order in _ORDERS]
     month_first, day_first = values = [reader.format("cell", "time") for reader in readers]
     fitting = [r for r, value in zip(readers, values, strict=True) if not first(f"{value} IS NULL")]
     if not fitting:
@@ -53,6 +53,10 @@ def _unread(cell: str) -> str:
     return f"the time {cell!r}"
 
 
-def _reader(order: Sequence[str]) -> str:
+def _reader(staged: Staged, order: Sequence[str]) -> str:
     formats = [date + clock for date in (*order, *_CLEAR) for clock in _CLOCKS]
+    # Each miss costs time on every row, so the formats that a sample uses are tried first.
+    counts = ", ".join(f"count(try_strptime(trim(cell), '{format_}'))" for format_ in formats)
+    hits = staged.column(f"SELECT [{counts}] FROM (FROM spelt LIMIT 100)")[0]
+    formats = sorted(formats, key=lambda format_: -hits[formats.index(format_)])
     return f"coalesce({_ISO}, plausible(try_strptime(trim({{0}}), {formats})))"

@@ -38,11 +38,15 @@ def check_codes(staged: Staged, path: Path, system: str) -> None:
            OR (NOT EXISTS (FROM used WHERE cell LIKE '0%') AND (list_contains($2::TEXT[], cell) OR (
                code NOT IN (FROM listed) AND (printed($1, '0' || cell) IN (FROM listed)
                                               OR printed($1, '00' || cell) IN (FROM listed)))))
+           -- 428.0, 250.00 and 272.0, in a file whose codes have dots
+           OR (cell IN ('428', '250', '272') AND $1 = 'ICD9CM'
+               AND (SELECT bool_and(cell NOT LIKE '%0') FROM used WHERE cell LIKE '%.%'))
         ORDER BY cell LIMIT 1"""
     for cell in staged.column(query, system, _STRIPPED.get(system, [])):
         raise KgtoolError(
             f"{path} has the {system} code {cell!r}, so its codes were saved as numbers and have "
-            "lost their leading zeros. Use the file as downloaded, or save that column as text."
+            "lost their leading zeros, or those after the dot. Use the file as downloaded, "
+            "or save that column as text."
         )
 
 

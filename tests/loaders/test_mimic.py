@@ -39,6 +39,7 @@ def test_only_the_version_tells_icd9_from_icd10(stage, tmp_path):
         {"diagnoses_icd": codes("4280", "389")},
         {"diagnoses_icd": codes("4280.0")},
         {"procedures_icd": codes("3605", "66")},
+        {"diagnoses_icd": codes("401.9", "428")},
         {"diagnoses_icd": codes("486.0", "4280.0")},
         {"diagnoses_icd": codes("7999", "1716"), "d_icd_diagnoses": [("01716", "Tuberculosis")]},
     ],
