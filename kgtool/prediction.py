@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from kgtool.cypher import statement
 from kgtool.database import Database, connect
 from kgtool.database.browsing import BrowserLink
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export.extension import UPCOMING, extend
 from kgtool.export.folder import Export
+from kgtool.export.records import all_patients
 from kgtool.publishing import patient_link, write_metrics, write_scores
 from kgtool.ragged import Array
 from kgtool.stored import fingerprint, replacing
@@ -111,7 +111,7 @@ def _listed(values: str | Iterable[str]) -> list[str]:
 
 
 def _new_patients(db: Database, export: Export) -> list[str]:
-    rows = db.stream(statement("export/patients"), dataset=export.manifest["dataset"])
-    if new := sorted({id_ for (id_,) in rows} - set(export.visits["patient"].to_pylist())):
+    loaded = all_patients(db, export.manifest["dataset"])
+    if new := sorted(set(loaded) - set(export.visits["patient"].to_pylist())):
         return new
     raise KgtoolError("The run's export holds every loaded patient. Name some, or load more.")

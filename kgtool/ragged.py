@@ -1,6 +1,6 @@
 """Lists of different lengths, held as flat arrays."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+Rows = TypeVar("Rows", Array, list[str])
 
 
 def offsets(sizes: Array) -> Array:
@@ -26,7 +27,7 @@ def ranges(starts: Array, sizes: Array) -> Array:
     return np.asarray(np.arange(sizes.sum()) + np.repeat(starts - (ends - sizes), sizes))
 
 
-def in_parts(rows: Array, size: int) -> list[Array]:
+def in_parts(rows: Rows, size: int) -> list[Rows]:
     """Consecutive slices of at most ``size`` rows; none if there are no rows."""
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 

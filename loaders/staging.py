@@ -3,7 +3,7 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from kgtool.errors import KgtoolError
 
@@ -47,6 +48,24 @@ class Staged:
         for name, value in variables.items():
             self.sql.execute(f"SET VARIABLE {name} = ?", [value])
         self.sql.execute(files(__package__).joinpath(f"sql/{script}.sql").read_text("utf-8"))
+
+    def fill(
+        self, table: str, query: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
+    ) -> None:
+        """Make a table from a query on ``rows``, which are the batches as they come."""
+        failures: list[BaseException] = []
+
+        def guarded() -> Iterator[pa.RecordBatch]:
+            try:
+                yield from batches
+            except (Exception, KeyboardInterrupt) as error:  # DuckDB would make it its own
+                failures.append(error)
+
+        self.sql.register("rows", pa.RecordBatchReader.from_batches(schema, guarded()))
+        self.sql.execute(f"CREATE OR REPLACE TABLE {table} AS {query}")
+        self.sql.unregister("rows")
+        if failures:
+            raise failures[0]
 
     def column(self, query: str, *parameters: object) -> list[Any]:
         return [row[0] for row in self.sql.execute(query, parameters).fetchall()]

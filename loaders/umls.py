@@ -1,6 +1,6 @@
 """A UMLS release as concepts, relations, code trees and medicines."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -65,20 +65,8 @@ def read_umls(
 
 def _ingest(staged: Staged, release: Release, table: str, trimmed: bool) -> None:
     columns, query = _STAGED[table][0].split(), _STAGED[table][1]
-    failures: list[Exception] = []
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        try:
-            yield from release.batches(table, columns) if release.has(table) else ()
-        except (KgtoolError, OSError) as error:  # DuckDB would turn it into an error of its own
-            failures.append(error)
-
     schema = pa.schema([(column, pa.string()) for column in columns])
-    staged.sql.register("rows", pa.RecordBatchReader.from_batches(schema, batches()))
-    staged.sql.execute(f"CREATE TABLE {table} AS {query}")
-    staged.sql.unregister("rows")
-    if failures:
-        raise failures[0]
+    staged.fill(table, query, schema, release.batches(table, columns) if release.has(table) else ())
     read = release.rows.setdefault(table, 0)
     listed = "SELECT try_cast(rws AS BIGINT) FROM mrfiles WHERE fil = ?"
     for expected in staged.column(listed, f"{table}.RRF"):

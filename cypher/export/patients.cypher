@@ -1,4 +1,4 @@
 // The patients of $dataset that have a visit.
 MATCH (patient:Patient {dataset: $dataset})
 WHERE EXISTS { (patient)-[:HAD_VISIT]->() }
-RETURN patient.id AS id
+RETURN collect(patient.id) AS ids

@@ -2,9 +2,9 @@
 // A relation from UMLS counts if it comes from one of $sources. One that a user made always counts.
 UNWIND $cuis AS cui
 MATCH (concept:Concept {cui: cui})
-RETURN cui, COLLECT {
+RETURN collect([cui, COLLECT {
   MATCH (concept)-[relation]->(other:Concept)
   WHERE relation.sources IS NULL
      OR any(source IN relation.sources WHERE source IN $sources OR NOT source IN $loaded)
   RETURN other.cui
-} AS others
+}]) AS rows

@@ -3,4 +3,4 @@
 MATCH (visit:Visit)
 WHERE visit.extraction <> coalesce($stamps[visit.dataset], $stamp)
    OR EXISTS { (visit)-[:HAS_NOTE]->(note) WHERE visit.extraction IS NULL OR note.mention_cuis IS NULL }
-RETURN id(visit) AS visit, COUNT { (visit)-[:HAS_NOTE]->() } AS notes
+RETURN collect([id(visit), COUNT { (visit)-[:HAS_NOTE]->() }]) AS visits_and_notes

@@ -40,6 +40,7 @@ class Database:
                 telemetry_disabled=True,
                 connection_timeout=15,
                 max_transaction_retry_time=10,
+                initial_retry_delay=0.05,  # parallel batches deadlock now and then
                 liveness_check_timeout=1,
             )
 

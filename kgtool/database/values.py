@@ -17,8 +17,10 @@ def storable(value: Any, name: str = "") -> Any:
     if isinstance(value, dict):
         return {k: v if type(v) in _SIMPLE else storable(v, k) for k, v in value.items()}
     if isinstance(value, list | tuple):
-        simple = _SIMPLE.issuperset(map(type, value))
-        return value if simple else [storable(item, name) for item in value]
+        types = set(map(type, value))
+        if types <= _SIMPLE or (types == {float} and math.isfinite(sum(value))):
+            return value
+        return [storable(item, name) for item in value]
     if hasattr(value, "tolist"):
         return storable(value.tolist(), name)
     if isinstance(value, float) and not math.isfinite(value):
@@ -31,7 +33,7 @@ def native(value: Any) -> Any:
     if type(value) in _SIMPLE:
         return value
     if isinstance(value, list):
-        return [native(item) for item in value]
+        return value if _SIMPLE.issuperset(map(type, value)) else [native(item) for item in value]
     if isinstance(value, dict | graph.Node | graph.Relationship):
         return {key: native(item) for key, item in value.items()}
     if isinstance(value, graph.Path):

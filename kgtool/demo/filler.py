@@ -64,7 +64,7 @@ def rare_codes(column: str, concepts: int) -> pd.DataFrame:
 
 def packages(concepts: int) -> int:
     """How many NDCs each drug has."""
-    return 2 + concepts // 50_000
+    return min(2 + concepts // 2_000, 72)
 
 
 def ndc(drugs: ArrayLike, package: ArrayLike) -> "pd.Series[str]":

@@ -151,6 +151,10 @@ def _orders(
     stay, drug = drugs.nonzero()
     package = skewed(rng, packages(concepts), len(drug))
     order = np.repeat(np.arange(len(drug)), rng.geometric(1 / per_drug, len(drug)))
+    package = package[order]
+    if concepts:  # as in MIMIC, a stay has about half as many distinct products as orders
+        other = skewed(rng, packages(concepts), len(order))
+        package = np.where(rng.random(len(order)) < 0.5, other, package)
     rows = visits[["subject_id", "hadm_id", "admittime", "dischtime"]].iloc[stay[order]]
     rows = rows.reset_index(drop=True)
     # A drug's first order comes early in the stay, and its renewals at any time.
@@ -164,7 +168,7 @@ def _orders(
         enddate=rows["dischtime"].dt.normalize(),
         drug_type="MAIN",
         drug=pick(table["term"].str.title(), drug),
-        ndc=ndc(drug, package[order]).where(rng.random(len(rows)) > 0.03, "0"),
+        ndc=ndc(drug, package).where(rng.random(len(rows)) > 0.03, "0"),
         dose_val_rx=pick(table["dose"], drug),
         dose_unit_rx="mg",
         route=pick(table["route"], drug),

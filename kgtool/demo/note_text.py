@@ -10,7 +10,8 @@ from kgtool.demo.catalog import catalog, links, terms
 from kgtool.demo.course import HOUR, Stays
 from kgtool.demo.filler import filler_names, pick, skewed
 
-_FILLER_PER_NOTE = 26
+_FILLER_PER_NOTE = 32
+_TOPICS_PER_STAY = 3_000
 _ROUTINE = [
     " was noted on rounds and will be followed.\n",
     " is as before; the team has been made aware.\n",
@@ -78,8 +79,10 @@ def _listed(lead: str, chosen: NDArray[np.bool_], words: list[str]) -> "pd.Serie
 def _routine(stay: NDArray[np.int64], rng: np.random.Generator, concepts: int) -> "pd.Series[str]":
     """Notes of about 2 kB. Like real ones, those of one stay repeat one another."""
     owner = np.repeat(stay, _FILLER_PER_NOTE)
-    topics = skewed(rng, min(concepts, 150_000), (stay.max(initial=0) + 1) * 1_000)
-    topic = topics[owner * 1_000 + skewed(rng, 1_000, len(owner))]
+    slots, slot = np.unique(
+        owner * _TOPICS_PER_STAY + skewed(rng, _TOPICS_PER_STAY, len(owner)), return_inverse=True
+    )
+    topic = skewed(rng, min(concepts, 20_000 + concepts // 50), len(slots))[slot]
     used, position = np.unique(topic, return_inverse=True)
     lines = pick(filler_names(used).str.capitalize(), position)
     lines += pick(_ROUTINE, (owner + topic) % len(_ROUTINE))

@@ -27,6 +27,8 @@ from kgtool.export.records import Records, read_records
 from kgtool.export.split import read_split, with_split
 from kgtool.export.statistics import graph_statistics, split_statistics
 from kgtool.export.vocabulary import code_table, keys_in
+from kgtool.parallel import in_threads
+from kgtool.ragged import in_parts
 from kgtool.sources import select_sources
 from kgtool.stored import fingerprint
 from kgtool.workspace import Home, Workspace
@@ -171,6 +173,10 @@ def note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:
 def read_relations(
     db: Database, cuis: list[str], sources: list[str], loaded: list[str]
 ) -> list[Pair]:
-    rows = db.stream(statement("export/relations"), cuis=cuis, sources=sources, loaded=loaded)
-    wanted = set(cuis)
-    return [(cui, other) for cui, others in rows for other in others if other in wanted]
+    text, wanted = statement("export/relations"), set(cuis)
+
+    def read(part: list[str]) -> list[Pair]:
+        ((rows,),) = db.stream(text, cuis=part, sources=sources, loaded=loaded)
+        return [(cui, other) for cui, others in rows for other in others if other in wanted]
+
+    return [pair for pairs in in_threads(read, in_parts(cuis, 2_000)) for pair in pairs]

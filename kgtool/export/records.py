@@ -1,9 +1,7 @@
 """A dataset's visits, and the codes and concepts that they use, read through Cypher."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,8 @@ from tqdm import tqdm
 
 from kgtool.cypher import statement
 from kgtool.database import Database
-from kgtool.ragged import Array, as_lists, list_sizes, owners
+from kgtool.parallel import in_threads
+from kgtool.ragged import Array, as_lists, in_parts, list_sizes, owners
 
 UNKNOWN_TIME = 2**40  # later than any real time, so that it sorts last
 _TIME, _NUMBERS = pa.timestamp("s"), pa.list_(pa.int64())
@@ -22,8 +21,8 @@ _ROW = pa.schema({
     "patient": pa.string(), "visit": pa.string(), "position": pa.int32(), "split": pa.string(),
     "sex": pa.string(), "age": pa.float32(), "admitted": _TIME, "discharged": _TIME, "death": _TIME,
     "died": pa.bool_(), "flags": pa.list_(pa.string()), "diagnoses": _NUMBERS, "drugs": _NUMBERS,
-    "drug_times": _NUMBERS, "coded_orders": _NUMBERS, "concepts": _NUMBERS,
-    "negated": pa.list_(pa.bool_()), "concept_times": _NUMBERS,
+    "drug_times": _NUMBERS, "coded_orders": _NUMBERS, "concepts": pa.list_(_NUMBERS),
+    "concept_times": _NUMBERS,
 })  # fmt: skip
 
 
@@ -51,17 +50,11 @@ def read_records(
     more_codes: list[str] | None = None,
 ) -> Records:
     """Of the given patients or of all. The tree also covers the keys in ``more_codes``."""
-    if patients is None:
-        patients = [id_ for (id_,) in db.stream(statement("export/patients"), dataset=dataset)]
-    whose = {"dataset": dataset, "patients": patients}
-    rows = db.stream(
-        statement("export/visits"), **whose, with_notes=with_notes, unknown=UNKNOWN_TIME
-    )
-    raw = _table(tqdm(rows, "Reading", unit=" visits", disable=None, leave=False))
-    raw = raw.sort_by([("patient", "ascending"), ("position", "ascending")])
+    whose = {"dataset": dataset, "patients": patients or all_patients(db, dataset)}
+    raw = _read_visits(db, **whose, with_notes=with_notes)
     diagnoses = _items(raw, id="diagnoses")
     orders = _items(raw, drug="drugs", time="drug_times", coded="coded_orders")
-    mentions = _items(raw, id="concepts", time="concept_times", negated="negated")
+    mentions = _mentions(raw)
 
     classes = _frame(db, "drug_classes", ["drug", "id"]).astype(np.int64)
     drugs = orders.merge(classes).groupby(["visit", "id"], as_index=False).agg(time=("time", "min"))
@@ -81,7 +74,7 @@ def read_records(
             len(raw), mentions, concepts, key="concepts", time="concept_times", negated="negated"
         ),
     }
-    visits = raw.drop_columns([*lists, "coded_orders"])
+    visits = raw.drop_columns([*lists.keys() - {"negated"}, "coded_orders"])
     for name, column in lists.items():
         visits = visits.append_column(name, column)
     if with_reasons:
@@ -89,6 +82,12 @@ def read_records(
     mapped = orders["coded"][orders["drug"].isin(classes["drug"])]
     counts = {"coded": int(orders["coded"].sum()), "mapped": int(mapped.sum())}
     return Records(visits, tree.set_index("key"), concepts.set_index("key"), counts)
+
+
+def all_patients(db: Database, dataset: str) -> list[str]:
+    """The ids of those that have a visit."""
+    ((patients,),) = db.stream(statement("export/patients"), dataset=dataset)
+    return list(patients)
 
 
 def _drug_reasons(db: Database, whose: dict[str, Any], visits: pa.Table) -> pa.Array:
@@ -101,11 +100,16 @@ def _drug_reasons(db: Database, whose: dict[str, Any], visits: pa.Table) -> pa.A
     return pa.array(lists, pa.list_(pa.list_(pa.string())))
 
 
-def _table(rows: Iterable[tuple[Any, ...]]) -> pa.Table:
-    """Convert a few thousand rows at a time: Python's integers take five times Arrow's memory."""
-    stream, batches = iter(rows), []
-    while chunk := list(islice(stream, 2000)):
-        batches.append(pa.record_batch(list(zip(*chunk, strict=True)), schema=_ROW))
+def _read_visits(db: Database, dataset: str, patients: list[str], with_notes: bool) -> pa.Table:
+    text, own = statement("export/visits"), {"with_notes": with_notes, "unknown": UNKNOWN_TIME}
+
+    def read(part: list[str]) -> pa.RecordBatch:
+        ((rows,),) = db.stream(text, dataset=dataset, patients=part, **own)
+        batch = pa.record_batch(list(zip(*rows, strict=True)) or [[]] * len(_ROW), _ROW)
+        return batch.sort_by([("patient", "ascending"), ("position", "ascending")])
+
+    parts = in_parts(sorted(patients), 100 if with_notes else 1_000)
+    batches = in_threads(read, tqdm(parts, "Reading visits", disable=None, leave=False))
     return pa.Table.from_batches(batches, _ROW)
 
 
@@ -121,6 +125,15 @@ def _items(raw: pa.Table, **columns: str) -> pd.DataFrame:
     return pd.DataFrame({"visit": owners(sizes), **flat}, copy=False)
 
 
+def _mentions(raw: pa.Table) -> pd.DataFrame:
+    """A row per mention. Neo4j sends them grouped by time, and a negated one as -1 - id."""
+    times, groups = _items(raw, time="concept_times"), pc.list_flatten(raw["concepts"])
+    sizes, signed = list_sizes(groups), np.asarray(pc.list_flatten(groups))
+    columns = {name: np.repeat(times[name].to_numpy(), sizes) for name in times.columns}
+    columns |= {"id": np.where(signed < 0, ~signed, signed), "negated": signed < 0}
+    return pd.DataFrame(columns, copy=False)
+
+
 def _lists(
     visits: int, items: pd.DataFrame, vocabulary: pd.DataFrame, **names: str
 ) -> dict[str, pa.Array]:
@@ -128,16 +141,25 @@ def _lists(
     vocabulary = vocabulary.sort_values("key")
     values: dict[str, Array] = {name: items[name].to_numpy() for name in items.columns}
     values["key"] = pd.Index(vocabulary["id"]).get_indexer(pd.Index(items["id"]))
-    order_by = [name for name in ("visit", "time", "key", "negated") if name in values]
-    table = pa.table({name: values[name] for name in order_by})
-    table = table.sort_by([(name, "ascending") for name in order_by]).combine_chunks()
+    order = _order([values[name] for name in ("visit", "time", "key", "negated") if name in values])
     sizes = np.bincount(values["visit"], minlength=visits)
     lists = {}
     for name, column in names.items():
-        flat = table[name].combine_chunks()
+        flat = values[name][order]
         if name == "key":
             flat = pa.array(vocabulary["key"].tolist(), pa.string()).take(flat)
         elif name == "time":
-            flat = pc.if_else(pc.equal(flat, UNKNOWN_TIME), None, flat).cast(_TIME)
+            flat = pa.array(flat, _TIME, mask=flat == UNKNOWN_TIME)
         lists[column] = as_lists(sizes, flat)
     return lists
+
+
+def _order(columns: list[Array]) -> Array:
+    """As ``np.lexsort`` with the first column foremost, but with one key, which is much quicker."""
+    key, span = np.zeros(len(columns[0]), np.int64), 1
+    for column in columns:
+        ranks, distinct = pd.factorize(column, sort=True)
+        if span * len(distinct) >= 2**63:
+            key, span = pd.factorize(key, sort=True)[0], len(key)
+        key, span = key * len(distinct) + ranks, span * len(distinct)
+    return key.argsort()

@@ -13,7 +13,7 @@ def properties(staged: Staged, table: str) -> dict[str, str]:
         "BOOLEAN": "boolean",
         "TIMESTAMP": "localdatetime",
     }
-    columns = staged.sql.execute(f"DESCRIBE {table}").fetchall()
+    columns = staged.sql.execute(f"DESCRIBE FROM {table}").fetchall()
     return {name: types[kind] for name, kind, *_ in columns if name not in ("key", "tail", "head")}
 
 

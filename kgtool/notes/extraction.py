@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Unpack
 
 from joblib import cpu_count
@@ -15,14 +16,13 @@ from kgtool.database import connect, stored_loads
 from kgtool.database.loads import load_problems
 from kgtool.errors import KgtoolError
 from kgtool.notes.engine import Engine, prepare_engine
-from kgtool.notes.mentions import Found
 from kgtool.notes.settings import Matching, MatchingOptions, digest
 from kgtool.notes.storage import NoteStore
-from kgtool.notes.workers import Batch, find_all
+from kgtool.notes.workers import Result, find_all
 from kgtool.workspace import Home
 
-_BATCH = {"kgtool": 1_000, "quickumls": 20}  # notes, rounded up to whole visits
-_BATCHES_A_WORKER = 10  # Fewer are done before another process would have started.
+BATCH = {"kgtool": 400, "quickumls": 20}  # notes, rounded up to whole visits
+_BATCHES_A_WORKER = 25  # Fewer are done before another process would have started.
 
 
 @dataclass(frozen=True)
@@ -87,26 +87,22 @@ def extract(
 def _read_notes(
     store: NoteStore, engine: Engine, workers: int | None, scheduler: str | None
 ) -> dict[str, int]:
-    notes, size = sum(store.pending.values()), _BATCH[engine.settings.engine]
+    notes, size = sum(store.pending.values()), BATCH[engine.settings.engine]
     workers = workers or min(cpu_count(), 1 + notes // (size * _BATCHES_A_WORKER))
     counts = Counter(notes=0, mentions=0, negated=0, edges=0)
 
-    def write(batch: Batch, found: list[Found]) -> None:
-        counts.update(store.write(batch, found))
-        progress.update(len(found))
+    def begun(results: Iterator[Result]) -> Iterator[Result]:
+        """Marks the graph only now, so that workers that never start leave it as it was."""
+        for first in islice(results, 1):
+            store.record(state="writing", umls=engine.umls)
+            yield first
+        yield from results
 
     with (
         tqdm(desc="Extracting", total=notes, unit=" notes", disable=None) as progress,
         closing(find_all(engine, store.batches(size), workers, scheduler)) as results,
-        ThreadPoolExecutor(1) as writer,  # The server stores one batch while the next is read.
     ):
-        writing: Future[None] | None = None
-        for batch, found in results:
-            if writing:
-                writing.result()
-            else:  # Only now, so that workers that never start leave the graph as it was.
-                store.record(state="writing", umls=engine.umls)
-            writing = writer.submit(write, batch, found)
-        if writing:
-            writing.result()
+        for written in store.write(begun(results)):
+            counts.update(written)
+            progress.update(written["notes"])
     return counts

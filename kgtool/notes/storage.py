@@ -1,13 +1,18 @@
 """Reading notes from the graph, and writing their mentions back."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import starmap
 from typing import Any
+
+import numpy as np
 
 from kgtool.cypher import statement
 from kgtool.database import Database
 from kgtool.notes.mentions import Found
-from kgtool.notes.workers import Batch
+from kgtool.notes.workers import Batch, Result
+from kgtool.parallel import in_threads
+from kgtool.ragged import offsets, owners
 
 
 class NoteStore:
@@ -21,7 +26,8 @@ class NoteStore:
         self._db = db
         self._stamps = {"stamp": stamp, "stamps": stamps}
         self._concepts: dict[str, int] = {}
-        self.pending: dict[int, int] = dict(db.stream(statement("notes/pending"), **self._stamps))
+        ((pending,),) = db.stream(statement("notes/pending"), **self._stamps)
+        self.pending: dict[int, int] = dict(pending)
 
     def batches(self, size: int) -> Iterator[Batch]:
         """Whole visits, with about ``size`` notes at a time."""
@@ -35,24 +41,9 @@ class NoteStore:
         if visits:
             yield self._read(visits)
 
-    def write(self, batch: Batch, found: list[Found]) -> Counter[str]:
-        """Store a batch in one transaction, and count what it held."""
-        unknown = {cui for note in found for cui in note.cuis} - self._concepts.keys()
-        if unknown:
-            self._concepts.update(self._db.stream(statement("notes/concepts"), cuis=list(unknown)))
-        remaining = iter(found)
-        rows: list[dict[str, Any]] = [
-            {"visit": visit, "notes": list(self._rows(zip(notes, remaining, strict=False)))}
-            for visit, notes in batch.visits.items()
-        ]
-        self._db.write(statement("notes/write"), rows=rows, **self._stamps)
-        notes = [note for row in rows for note in row["notes"]]
-        return Counter(
-            notes=len(found),
-            mentions=sum(len(note.cues) for note in found),
-            negated=sum(len(note.cues) - note.cues.count("") for note in found),
-            edges=sum(len(note["affirmed"]) + len(note["negated"]) for note in notes),
-        )
+    def write(self, results: Iterable[Result]) -> Iterator[Counter[str]]:
+        """Store each batch in one transaction, and count what it held."""
+        return in_threads(self._send, starmap(self._lists, results))
 
     def record(self, **properties: str) -> None:
         """Set properties of the extraction's ``Load`` node."""
@@ -65,14 +56,35 @@ class NoteStore:
             [text for _, notes in rows for _, text in notes],
         )
 
-    def _rows(self, notes: Iterator[tuple[int, Found]]) -> Iterator[dict[str, Any]]:
-        """One visit's notes, each with the edges that no earlier one has brought."""
-        seen: set[tuple[str, bool]] = set()
-        for note, found in notes:
-            new = set(zip(found.cuis, map(bool, found.cues), strict=True)) - seen
-            seen |= new
-            edges: dict[str, list[int]] = {"affirmed": [], "negated": []}
-            for cui, negated in sorted(new):
-                if cui in self._concepts:  # A user may have deleted it since the index was built.
-                    edges["negated" if negated else "affirmed"].append(self._concepts[cui])
-            yield {"note": note, **found._asdict(), **edges}
+    def _lists(self, batch: Batch, found: list[Found]) -> dict[str, list[Any]]:
+        """A batch as the flat lists that notes/write.cypher takes."""
+        lists = {name: [x for note in found for x in getattr(note, name)] for name in Found._fields}
+        if unknown := set(lists["cuis"]) - self._concepts.keys():
+            self._concepts.update(self._db.stream(statement("notes/concepts"), cuis=list(unknown)))
+        notes = np.array([len(each) for each in batch.visits.values()])
+        mentions = np.array([len(note.cuis) for note in found], np.int64)
+        # A user may have deleted a concept since the index was built.
+        concept = np.array([self._concepts.get(cui, -1) for cui in lists["cuis"]], np.int64)
+        negated, note = np.array(list(map(bool, lists["cues"])), bool), owners(mentions)
+        edge = (concept * len(notes) + owners(notes)[note]) * 2 + negated
+        first = np.sort(np.unique(edge, return_index=True)[1])
+        first = first[concept[first] >= 0]
+        return lists | {
+            "visits": list(batch.visits),
+            "notes": [note for each in batch.visits.values() for note in each],
+            "note_bounds": offsets(notes).tolist(),
+            "mention_bounds": offsets(mentions).tolist(),
+            "edge_bounds": offsets(np.bincount(note[first], minlength=len(found))).tolist(),
+            "concepts": concept[first].tolist(),
+            "negated": negated[first].tolist(),
+        }
+
+    def _send(self, lists: dict[str, list[Any]]) -> Counter[str]:
+        self._db.write(statement("notes/write"), **lists, **self._stamps)
+        cues = lists["cues"]
+        return Counter(
+            notes=len(lists["notes"]),
+            mentions=len(cues),
+            negated=len(cues) - cues.count(""),
+            edges=len(lists["concepts"]),
+        )

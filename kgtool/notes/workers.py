@@ -3,11 +3,11 @@
 import logging
 import os
 import time
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from threading import Thread
 
@@ -16,6 +16,7 @@ from joblib.externals import loky
 from kgtool.errors import KgtoolError
 from kgtool.notes.engine import Engine
 from kgtool.notes.mentions import Found
+from kgtool.parallel import in_order
 
 _CONNECT_SECONDS = 10
 _log = logging.getLogger(__name__)
@@ -29,21 +30,18 @@ class Batch:
     texts: list[str] = field(repr=False)  # Dask logs the arguments of a task that fails.
 
 
+Result = tuple[Batch, list[Found]]
+
+
 def find_all(
     engine: Engine, batches: Iterable[Batch], workers: int, scheduler: str | None
-) -> Generator[tuple[Batch, list[Found]]]:
+) -> Generator[Result]:
     """Each batch with its mentions, in order. Only a few batches are held at a time."""
     if workers == 1 and scheduler is None:
         yield from ((batch, _find(engine, batch)) for batch in batches)
         return
-    running: deque[tuple[Batch, Future[list[Found]]]] = deque()
     with _cluster(scheduler, workers) if scheduler else _processes(workers) as (executor, size):
-        for batch in batches:
-            running.append((batch, executor.submit(_find, engine, batch)))
-            if len(running) > size:
-                oldest, future = running.popleft()
-                yield oldest, future.result()
-        yield from ((batch, future.result()) for batch, future in running)
+        yield from in_order(executor, partial(_find, engine), batches, size)
 
 
 def _find(engine: Engine, batch: Batch) -> list[Found]:

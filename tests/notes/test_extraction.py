@@ -32,7 +32,7 @@ def loaded(server_home, files):
 def home(loaded, monkeypatch):
     """The loaded graph with nothing extracted. A batch holds two visits."""
     forget(loaded)
-    monkeypatch.setitem(extraction._BATCH, "kgtool", 6)
+    monkeypatch.setitem(extraction.BATCH, "kgtool", 6)
     return loaded
 
 
@@ -93,7 +93,7 @@ def test_any_number_of_workers_and_dask_give_the_same_graph(home):
 
 def test_an_interrupted_extraction_is_marked_and_resumed(home, db, monkeypatch):
     extract(home=home)
-    graph, write, batches = snapshot(home), NoteStore.write, iter(range(2))
+    graph, write, batches = snapshot(home), NoteStore._send, iter(range(2))
     forget(home)
 
     def write_two(*arguments):
@@ -102,7 +102,7 @@ def test_an_interrupted_extraction_is_marked_and_resumed(home, db, monkeypatch):
         return write(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(NoteStore, "write", write_two)
+        patch.setattr(NoteStore, "_send", write_two)
         extract(home=home)
     with pytest.raises(KgtoolError, match="unfinished"):
         finished_loads(db)

@@ -1,0 +1,36 @@
+"""Work on a stream of batches, several at a time, without holding them all."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Neo4j Community runs each query on one core, and gains little from more writers than this.
+THREADS = min(os.cpu_count() or 1, 4)
+
+
+def in_order(
+    executor: Executor, work: Callable[[Item], Result], items: Iterable[Item], ahead: int
+) -> Generator[tuple[Item, Result]]:
+    """Each item with its result. At most ``ahead`` further items are taken meanwhile."""
+    running: deque[tuple[Item, Future[Result]]] = deque()
+    try:
+        for item in items:
+            running.append((item, executor.submit(work, item)))
+            if len(running) > ahead:
+                oldest, future = running.popleft()
+                yield oldest, future.result()
+        yield from ((item, future.result()) for item, future in running)
+    finally:
+        for _, future in running:
+            future.cancel()
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
+    """The results, in order, of work that mostly waits for the database."""
+    with ThreadPoolExecutor(THREADS) as threads:
+        yield from (result for _, result in in_order(threads, work, items, THREADS))
