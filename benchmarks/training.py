@@ -7,12 +7,10 @@ assembly and the optimiser. The plain side is timed on fewer steps, since each t
 import json
 import multiprocessing
 import resource
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import click
@@ -57,11 +55,11 @@ def pretraining_step(
         draws = np.random.default_rng(0).choice(
             len(stage.groups), (WARM_UP + steps, trainer.batch_size)
         )
-        times = [
-            seconds(partial(trainer.step, [stage.groups[i] for i in draw]), hardware)
-            for draw in draws
-        ]
-    return {"step": statistics.mean(times[WARM_UP:])}
+        batches = [[stage.groups[i] for i in draw] for draw in draws]
+        seconds(lambda: list(map(trainer.step, batches[:WARM_UP])), hardware)
+        return {
+            "step": seconds(lambda: list(map(trainer.step, batches[WARM_UP:])), hardware) / steps
+        }
 
 
 def fine_tuning_epoch(
@@ -79,6 +77,8 @@ def fine_tuning_epoch(
         )
 
     with use_hardware(str(hardware.device)):
+        if hardware.device.type == "cuda":
+            epoch()  # CUDA's libraries load on first use, which the plain side is spared too
         return {"epoch": seconds(epoch, hardware)}
 
 
@@ -184,9 +184,10 @@ def apart(function: Callable[..., object], *arguments: object) -> object:
 @click.option("--device", help="cpu or cuda.  [default: cuda if there is one]")
 def main(depth: int, patients: int, plain_steps: int, scale: float, device: str | None) -> None:
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    timed = 20 if device == "cpu" else 300
     sides = {
-        "fp32": (pretraining_step, 20),
-        "bf16": (pretraining_step, 20),
+        "fp32": (pretraining_step, timed),
+        "bf16": (pretraining_step, timed),
         "finetune": (fine_tuning_epoch, 1),
         "plain": (plain, plain_steps),
     }

@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from kgtool.export import SPLITS
 from kgtool.export.folder import Edges, Export, Graph, write_export
-from kgtool.ragged import Array, as_lists, owners, ranges
+from kgtool.ragged import Array, as_lists, list_sizes, offsets, owners, ranges
 
 NODES, EDGES, NAME_WIDTH = 87_445, 261_212, 768
 DIAGNOSES, DRUGS = 6_984, 348
 PER_VISIT = {"diagnoses": 13, "drugs": 27, "concepts": 490}
 LONGEST = {"diagnoses": 39, "drugs": 63, "concepts": 1_279}
+MIMIC_PATIENTS, RETURNING = 46_520, 0.162  # the share with more than one visit
+DAY, TIME = 86_400, pa.timestamp("s")
 
 
 def write_workload(folder: Path, patients: int, scale: float = 1.0, seed: int = 0) -> Export:
@@ -20,31 +23,57 @@ def write_workload(folder: Path, patients: int, scale: float = 1.0, seed: int = 
     rng = np.random.default_rng(seed)
     graph = _graph(rng, scale)
     counts = 1 + rng.geometric(0.6, patients)
+    return _write(folder, graph, _visits(rng, graph, counts, ["train"] * patients, PER_VISIT))
+
+
+def write_hospital(folder: Path, scale: float = 1.0, seed: int = 0) -> Export:
+    """As many patients and visits as MIMIC-III, with splits, stays and times for every task."""
+    rng, patients = np.random.default_rng(seed), round(MIMIC_PATIENTS * scale)
+    graph = _graph(rng, scale)
+    counts = 1 + (rng.random(patients) < RETURNING) * rng.geometric(0.6, patients)
+    splits = rng.choice(SPLITS, patients, p=[0.8, 0.1, 0.1])
+    columns = _visits(rng, graph, counts, splits, PER_VISIT | {"concepts": 420})
+    stay, gap = (rng.exponential(days * DAY, counts.sum()).astype(int) + 1 for days in (10, 100))
+    elapsed = offsets(stay + gap)[:-1]
+    admitted = elapsed - np.repeat(elapsed[offsets(counts)[:-1]], counts)
+    columns |= {"admitted": pa.array(admitted, TIME), "discharged": pa.array(admitted + stay, TIME)}
+    for name in ("drug_times", "concept_times"):
+        sizes = list_sizes(columns[name])
+        visit = owners(sizes)
+        times = admitted[visit] + (stay[visit] * rng.random(len(visit)) ** 2).astype(int)
+        columns[name] = as_lists(sizes, pa.array(times, TIME))
+    return _write(folder, graph, columns)
+
+
+def _visits(
+    rng: np.random.Generator, graph: Graph, counts: Array, splits: Array, means: dict[str, int]
+) -> dict[str, object]:
     patient, position = owners(counts), ranges(0 * counts, counts)
-    admitted = position * 100 * 86_400
+    admitted = position * 100 * DAY
     columns = {
         "patient": [f"{number:07}" for number in patient],
         "visit": np.arange(len(patient)).astype(str),
-        "split": ["train"] * len(patient),
-        "admitted": pa.array(admitted, pa.timestamp("s")),
-        "discharged": pa.array(admitted + 5 * 86_400, pa.timestamp("s")),
-        "death": pa.nulls(len(patient), pa.timestamp("s")),
+        "split": np.repeat(splits, counts),
+        "admitted": pa.array(admitted, TIME),
+        "discharged": pa.array(admitted + 5 * DAY, TIME),
+        "death": pa.nulls(len(patient), TIME),
         "died": np.zeros(len(patient), bool),
+        "flags": as_lists(0 * patient, pa.array([], pa.string())),
     }
     codes = graph.codes.groupby("kind")["key"]
     pools = codes.get_group("diagnosis"), codes.get_group("drug"), graph.nodes["key"]
-    for name, keys in zip(PER_VISIT, pools, strict=True):
-        sizes, tokens = _bags(rng, len(patient), len(keys), PER_VISIT[name], LONGEST[name])
+    for name, keys in zip(means, pools, strict=True):
+        sizes, tokens = _bags(rng, len(patient), len(keys), means[name], LONGEST[name])
         columns[name] = as_lists(sizes, pa.array(keys.tolist()).take(tokens))
         if name != "diagnoses":
-            columns[f"{name[:-1]}_times"] = as_lists(
-                sizes, pa.nulls(len(tokens), pa.timestamp("s"))
-            )
-    columns["negated"] = as_lists(sizes, rng.random(len(tokens)) < 0.2)
+            columns[f"{name[:-1]}_times"] = as_lists(sizes, pa.nulls(len(tokens), TIME))
+    return columns | {"negated": as_lists(sizes, rng.random(len(tokens)) < 0.2)}
+
+
+def _write(folder: Path, graph: Graph, columns: dict[str, object]) -> Export:
     about = {"dataset": "random", "graph": "umls", "protocol": "strict", "order": "time"}
-    return write_export(
-        folder, graph, pa.table(columns), about | {"orders": {"coded": 0, "mapped": 0}}
-    )
+    about |= {"orders": {"coded": 0, "mapped": 0}, "split": "random", "loads": {"random": ""}}
+    return write_export(folder, graph, pa.table(columns), about)
 
 
 def _graph(rng: np.random.Generator, scale: float) -> Graph:
@@ -55,7 +84,8 @@ def _graph(rng: np.random.Generator, scale: float) -> Graph:
     ends = (
         pd.DataFrame(np.sort(ends[ends[:, 0] != ends[:, 1]])).drop_duplicates().to_numpy()[:edges]
     )
-    keys = [f"ICD9CM:{i:05}" for i in range(diagnoses)] + [f"ATC:{i:03}" for i in range(DRUGS)]
+    keys = [f"ICD9CM:{42_897 + i}" for i in range(diagnoses)]  # three are heart failure
+    keys += [f"ATC:{i:03}" for i in range(DRUGS)]
     codes = {
         "key": keys,
         "kind": ["diagnosis"] * diagnoses + ["drug"] * DRUGS,

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kgtool.models.dense import BLOCK, HAS_ONEDNN, product, weight_gradient
+from kgtool.models.dense import BLOCK, HAS_ONEDNN, computed_type, product, weight_gradient
 from kgtool.models.neighbours import Neighbours, sparse_product, transposed
 
 FROM_ROWS = 8192
@@ -87,8 +87,4 @@ def _products(
 
 
 def _as_computed(parameter: Tensor) -> Tensor:
-    return (
-        parameter.to(torch.get_autocast_dtype("cpu"))
-        if torch.is_autocast_enabled("cpu")
-        else parameter
-    )
+    return parameter.to(computed_type(parameter))

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kgtool.models import aligned
 from kgtool.models.blocked import LinearOfRows, worth_blocks
 from kgtool.models.convolutions import Convolution, Sage
-from kgtool.models.dense import Dense
+from kgtool.models.dense import Dense, computed_type
 from kgtool.models.neighbours import Field, Hop, Relation, receptive_field
 
 
@@ -31,8 +32,13 @@ class NameInputs(nn.Module):
         super().__init__()
         self.register_buffer("x", x, persistent=False)
         self.projection = Dense(x.size(1), width)
+        self._as_type: dict[torch.dtype, Tensor] = {}
 
     def forward(self, nodes: Tensor) -> Tensor:
+        if aligned.worth_aligning(self.x):
+            if (kind := computed_type(self.x)) not in self._as_type:
+                self._as_type[kind] = self.x.to(kind)
+            return aligned.project(self._as_type[kind].index_select(0, nodes), self.projection)
         if worth_blocks(self.x, len(nodes)):
             result: Tensor = LinearOfRows.apply(self.x, nodes, *self.projection.parameters())
             return result
@@ -126,7 +132,7 @@ class ConceptEmbedding(nn.Module):
         for layers, hop in zip(deeper, hops[1:], strict=True):
             pairs = zip(layers, states, strict=True)
             states = [GraphLayer.together([layer], h.relu_(), hop)[0] for layer, h in pairs]
-        return reduce(_maximum, states).float()
+        return reduce(_maximum, states)[:, : self.width].float()
 
     def field(self, nodes: np.ndarray) -> Field:
         return receptive_field(self.relations, nodes, self.depth).to(self.cls.device)
@@ -139,9 +145,7 @@ class ConceptEmbedding(nn.Module):
         """
         frozen = self.frozen
         if not self.cls.is_cpu:
-            self._whole = self._whole or self.field(np.arange(self.mask_token))
-            vectors = self(self._whole) if frozen is None else frozen
-            return Lookup(torch.cat([vectors, self.mask]), self._whole.nodes, tokens)
+            return self._lookup_in_whole(tokens)
         used = torch.zeros(self.mask_token + 1, dtype=torch.bool)
         nodes = used.index_fill_(0, torch.cat(tokens), True)[:-1].nonzero()[:, 0]
         row = torch.full_like(used, len(nodes), dtype=torch.long)
@@ -150,6 +154,22 @@ class ConceptEmbedding(nn.Module):
             self(self.field(nodes.numpy())) if frozen is None else frozen.index_select(0, nodes)
         )
         return Lookup(torch.cat([vectors, self.mask]), nodes, [row[part] for part in tokens])
+
+    def _lookup_in_whole(self, tokens: list[Tensor]) -> Lookup:
+        """A row per node or, where that is fewer, per token."""
+        vectors = self.frozen
+        if vectors is None:
+            self._whole = self._whole or self.field(np.arange(self.mask_token))
+            vectors = self(self._whole)
+        sizes = [len(part) for part in tokens]
+        rows = torch.arange(min(sum(sizes), len(vectors)), device=vectors.device)
+        if len(rows) == len(vectors):
+            return Lookup(torch.cat([vectors, self.mask]), rows, tokens)
+        every = torch.cat(tokens)
+        nodes = every.clamp(max=len(vectors) - 1)
+        rows = rows.masked_fill(every == self.mask_token, len(rows))
+        table = torch.cat([vectors.index_select(0, nodes), self.mask])
+        return Lookup(table, nodes, list(rows.split(sizes)))
 
     def table(self) -> Tensor:
         """Every node's vector. Known nodes go apart, so that no other affects their rounding."""

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from kgtool.models import aligned
 from kgtool.models.blocked import SageStacks, worth_blocks
 from kgtool.models.dense import Dense, mlp
 from kgtool.models.neighbours import Neighbours, Relation, aggregate
@@ -50,6 +51,8 @@ class Sage(Convolution):
 
     @classmethod
     def together(cls, convolutions: list[Any], h: Tensor, part: Neighbours) -> list[Tensor]:
+        if aligned.worth_aligning(h) and not part.weight.requires_grad:
+            return aligned.sage_layers([each.linear for each in convolutions], h, part)
         if part.rows is not None or part.weight.requires_grad or not worth_blocks(h, len(part.ptr)):
             return super().together(convolutions, h, part)
         weights, biases = zip(*(each.linear.parameters() for each in convolutions), strict=True)

@@ -23,6 +23,11 @@ BLOCK = 2048  # rows that stay in cache
 _WORTH_PADDING = 8192  # rows; with more, the copy costs more than a new kernel
 
 
+def computed_type(x: Tensor) -> torch.dtype:
+    kind = x.device.type
+    return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else torch.float32
+
+
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if x.dtype != torch.float32:
         return F.linear(x, weight, bias)
@@ -77,6 +82,23 @@ class Dropout(nn.Dropout):
         bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(x.numel() // 4 + 1)
         kept = bits.view(np.uint16)[: x.numel()] >= round(self.p * 2**16)
         return x * torch.from_numpy(kept.view(np.uint8)).view(x.shape).to(x.dtype) / (1 - self.p)
+
+
+class Gru(nn.GRU):
+    """One batch-first layer. On a GPU it stays in float32.
+
+    Autocast would give cuDNN float16, not bfloat16, and there the small gradients of a mean over
+    thousands of labels round to zero.
+    """
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__(inputs, hidden, batch_first=True)
+
+    def forward(self, x: Any, state: Tensor | None = None) -> Any:
+        if not x.is_cuda:
+            return super().forward(x, state)
+        with torch.autocast("cuda", enabled=False):
+            return super().forward(x.float(), None if state is None else state.float())
 
 
 def mlp(*widths: int) -> nn.Sequential:

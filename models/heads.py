@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from kgtool.models.batch import Batch, Target
-from kgtool.models.dense import Dense, Dropout, mlp
+from kgtool.models.dense import Dense, Dropout, Gru, mlp
 from kgtool.models.history import HistoryPath
 
 # Under Adam, a path with small inputs learns slowly, which keeps these from overfitting first.
@@ -55,7 +55,7 @@ class GruHead(nn.Module):
         self, width: int, attended: int, queries: int, hidden: tuple[int, ...], labels: int
     ) -> None:
         super().__init__()
-        self.gru = nn.GRU(width, width, batch_first=True)
+        self.gru = Gru(width, width)
         self.project = Dense(width, attended)
         self.queries = nn.Parameter(torch.randn(attended, queries))
         self.mlp = mlp(attended, *hidden, labels)

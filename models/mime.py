@@ -26,7 +26,11 @@ class MimeVisits(nn.Module):
         self.w_m, self.w_o, self.w_v = (Dense(width, width) for _ in range(3))
 
     def forward(self, visits: Visits) -> Tensor:
-        objects, count = self.objects(visits), len(visits.diagnoses.index)
+        return self.combine(self.objects(visits), visits)
+
+    def combine(self, objects: Tensor, visits: Visits) -> Tensor:
+        """v for each visit."""
+        count = len(visits.diagnoses.index)
         total = objects[count:].index_add(0, visits.diagnoses.owner, objects[:count])
         vectors: Tensor = self.w_v(total).relu() + total
         return vectors
@@ -74,13 +78,18 @@ class Mime(Recurrent):
         self.vocabulary, self.auxiliary = vocabulary, auxiliary
         self.recover = Dense(width, vocabulary.known) if auxiliary else None
 
-    def auxiliary_loss(self, batch: Batch) -> Tensor | float:
+    def with_auxiliary_loss(self, batch: Batch) -> tuple[Tensor, Tensor | float]:
+        objects = self.backbone.objects(batch.visits)
+        logits = self.read(self.backbone.combine(objects, batch.visits), batch)
+        return logits, self._recovery_loss(objects, batch)
+
+    def _recovery_loss(self, objects: Tensor, batch: Batch) -> Tensor | float:
         """Equations 4 to 6, per sample and on the scale of the task's loss, which is per label."""
         visits, vocabulary = batch.visits, self.vocabulary
         if self.recover is None or visits.reasons is None:
             return 0
         codes, reasons = visits.diagnoses.index, visits.reasons
-        logits = self.recover(self.backbone.objects(visits)[: len(codes)]).float()
+        logits = self.recover(objects[: len(codes)]).float()
         diagnosis, treatments = logits.split([vocabulary.diagnoses, vocabulary.drugs], 1)
         given = (
             reasons.index * vocabulary.drugs

@@ -17,6 +17,10 @@ class Model(nn.Module):
         """What is added to the task's loss in training."""
         return 0
 
+    def with_auxiliary_loss(self, batch: Batch) -> tuple[Tensor, Tensor | float]:
+        """The logits and that loss. A model overrides this instead where the two share work."""
+        return self(batch), self.auxiliary_loss(batch)
+
     def prepare(self) -> None:
         """Called once the weights are loaded and on their device, before any batch."""
 
@@ -28,13 +32,15 @@ class Supervised(nn.Module):
         super().__init__()
         self.model, self.output = model, output
 
-    def forward(self, batch: Batch, truth: Tensor) -> Tensor:
-        logits = self.model(batch).float()
-        multiclass = self.output == "multiclass"
-        loss = (F.cross_entropy if multiclass else F.binary_cross_entropy_with_logits)(
-            logits, truth
-        )
-        return loss + self.model.auxiliary_loss(batch) if self.training else loss
+    def forward(self, batch: Batch, truth: Tensor, weight: Tensor | None = None) -> Tensor:
+        """``weight``, ``[samples, 1]``, is given where the batch is padded."""
+        model = self.model
+        logits, more = model.with_auxiliary_loss(batch) if self.training else (model(batch), 0)
+        if self.output == "multiclass":
+            return (
+                F.cross_entropy(logits.float(), truth if weight is None else truth * weight) + more
+            )
+        return F.binary_cross_entropy_with_logits(logits.float(), truth, weight) + more
 
     def log_odds(self, batch: Batch) -> Tensor:
         """Of each label against its absence."""

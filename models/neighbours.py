@@ -1,7 +1,9 @@
 """The graph as rows of weighted neighbours, and the part of it that some nodes depend on."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,9 +24,8 @@ def aggregate(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
     if x.is_cpu and not weight.requires_grad:
         result: Tensor = _FixedProduct.apply(x, index, ptr, weight)
         return result
-    return sparse_product(
-        x.float(), index, ptr, weight
-    )  # CUDA has no bfloat16 gradient for the weights
+    # CUDA has no bfloat16 gradient for the weights.
+    return sparse_product(x.float(), index, ptr, weight)
 
 
 def sparse_product(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
@@ -50,6 +51,17 @@ class _FixedProduct(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
         return sparse_product(gradients[0].contiguous(), *transposed(*ctx.matrix)), None, None, None
+
+
+class _MatrixProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, matrix: Tensor, transpose: Tensor) -> Tensor:
+        ctx.transpose = transpose
+        return matrix @ x
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.transpose @ gradients[0], None, None
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,27 @@ class Neighbours(Tensors):
     def own(self, h: Tensor) -> Tensor:
         """The targets' own rows."""
         return h[: len(self.ptr) - 1] if self.rows is None else h.index_select(0, self.rows)
+
+    def product(self, h: Tensor) -> Tensor:
+        """``aggregate`` for a GPU, whose steps all use the same edges: their matrices are kept."""
+        if h.dtype not in self._matrices:
+            arrays = (each.cpu().numpy() for each in (self.weight, self.source, self.ptr))
+            matrix = scipy.sparse.csr_array(tuple(arrays), (len(self.ptr) - 1, len(h)), copy=True)
+            self._matrices[h.dtype] = [_as_tensor(each, h) for each in (matrix, matrix.T.tocsr())]
+        result: Tensor = _MatrixProduct.apply(h, *self._matrices[h.dtype])
+        return result
+
+    @cached_property
+    def _matrices(self) -> dict[torch.dtype, list[Tensor]]:
+        return {}
+
+
+def _as_tensor(matrix: scipy.sparse.csr_array, like: Tensor) -> Tensor:
+    matrix.sum_duplicates()
+    ptr, index = (torch.from_numpy(each).int() for each in (matrix.indptr, matrix.indices))
+    weight = torch.from_numpy(matrix.data).to(like.dtype)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
+        return torch.sparse_csr_tensor(ptr, index, weight, matrix.shape).to(like.device)
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,10 @@ class Reconstruction(nn.Module):
             if prior is not None:
                 decoder[-1].bias = nn.Parameter(prior[columns].logit(1e-5))
 
-    def forward(self, visits: Visits) -> Tensor:
+    def forward(self, visits: Visits, weight: Tensor | None = None) -> Tensor:
+        """``weight``, ``[visits, 1]``, is given where the batch is padded."""
         losses = [
-            self.terms[term] * F.binary_cross_entropy_with_logits(logits.float(), truth)
+            self.terms[term] * F.binary_cross_entropy_with_logits(logits.float(), truth, weight)
             for term, (logits, truth) in self.decode(visits).items()
         ]
         return torch.stack(losses).sum()

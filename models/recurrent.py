@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from kgtool.models.batch import Bags, Batch, Target, Visits, Vocabulary
-from kgtool.models.dense import Dense, Dropout
+from kgtool.models.dense import Dense, Dropout, Gru
 from kgtool.models.heads import final_state, recurrent_states
 from kgtool.models.model import Model
 from kgtool.models.neighbours import aggregate
@@ -79,12 +79,16 @@ class Recurrent(Model):
     ) -> None:
         super().__init__()
         self.backbone, self.drop = backbone, Dropout(dropout)
-        self.gru = nn.GRU(width, hidden, batch_first=True)
+        self.gru = Gru(width, hidden)
         self.out = Dense(hidden, target.labels)
         self.out.bias = nn.Parameter(target.prior_logits)
 
     def forward(self, batch: Batch) -> Tensor:
-        x = self.drop(self.backbone(batch.visits).float())
+        return self.read(self.backbone(batch.visits), batch)
+
+    def read(self, visits: Tensor, batch: Batch) -> Tensor:
+        """The logits, from the backbone's vectors."""
+        x = self.drop(visits.float())
         state = final_state(self.gru, x, recurrent_states(self.gru, x, batch), batch)
         logits: Tensor = self.out(self.drop(state))
         return logits

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from kgtool.models.batch import Batch, Target, Vocabulary
-from kgtool.models.dense import Dense, Dropout
+from kgtool.models.dense import Dense, Dropout, Gru
 from kgtool.models.model import Model
 from kgtool.models.recurrent import FlatVisits
 
@@ -15,7 +15,7 @@ class Retain(Model):
     def __init__(self, vocabulary: Vocabulary, target: Target, width: int, dropout: float) -> None:
         super().__init__()
         self.visits, self.drop = FlatVisits(vocabulary, width, "linear"), Dropout(dropout)
-        self.grus = nn.ModuleList(nn.GRU(width, width, batch_first=True) for _ in range(2))
+        self.grus = nn.ModuleList(Gru(width, width) for _ in range(2))
         self.alpha, self.beta = nn.Linear(width, 1), Dense(width, width)
         self.out = Dense(width, target.labels)
         self.out.bias = nn.Parameter(target.prior_logits)

@@ -25,17 +25,22 @@ Builder = Callable[[Cohort, Target, Settings], Model]
 
 @dataclass(frozen=True)
 class Architecture:
-    """``pretext`` gives a stage whose objective's ``backbone`` the model's own is loaded from."""
+    """``pretext`` gives a stage whose objective's ``backbone`` the model's own is loaded from.
+
+    One that ``replays`` has no auxiliary loss and reads nothing from the device, so a GPU can
+    record its step.
+    """
 
     build: Builder
     pretext: Callable[[Cohort, Settings, Hardware], Stage] | None = None
     needs_links: bool = False
     needs_code_labels: bool = False
+    replays: bool = True
 
 
 def register_architecture(name: str, build: Builder) -> None:
     """Let settings name a model of your own."""
-    ARCHITECTURES[name] = Architecture(build)
+    ARCHITECTURES[name] = Architecture(build, replays=False)
 
 
 def architecture_of(settings: Settings) -> Architecture:
@@ -116,7 +121,7 @@ ARCHITECTURES = {
     "gram": Architecture(_gram),
     "med2vec": Architecture(_med2vec, med2vec_stage),
     "retain": Architecture(_retain),
-    "mime": Architecture(_mime, needs_links=True),
+    "mime": Architecture(_mime, needs_links=True, replays=False),
     "gbert": Architecture(build_mmugl, reconstruction_stage),
     "mmugl": Architecture(build_mmugl, reconstruction_stage),
 }

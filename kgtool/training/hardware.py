@@ -83,6 +83,8 @@ def use_hardware(device: str | None = None) -> Iterator[Hardware]:
     chosen = _device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     for name, value in _CPU_DEFAULTS.items():
         os.environ.setdefault(name, value)
+    if chosen.type == "cuda":
+        torch.backends.cudnn.allow_tf32 = False  # or a GRU's "float32" has 10 bits of mantissa
     if not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Hardware(chosen)
         return

@@ -1,6 +1,7 @@
 """What models are pretrained on: MMUGL's and G-BERT's reconstruction, and Med2Vec's neighbours."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,8 @@ def reconstruction_stage(cohort: Cohort, settings: Settings, hardware: Hardware)
         raise KgtoolError("Every pretraining weight that applies is 0. To skip it, set 0 epochs.")
     if settings.backbone.vectors:
         start_table(objective.backbone.concepts, cohort, settings.backbone.vectors)
-    return _stage(objective, lambda views: (cohort.visits(views),), cohort, settings, hardware)
+    stage = _stage(objective, lambda views: (cohort.visits(views),), cohort, settings, hardware)
+    return replace(stage, replays=True)
 
 
 def med2vec_stage(cohort: Cohort, settings: Settings, hardware: Hardware) -> Stage:

@@ -18,7 +18,13 @@ from kgtool.training.metrics import SCORING, measure
 from kgtool.training.samples import Samples, split_samples
 from kgtool.training.scores import Scores
 from kgtool.training.settings import Settings
-from kgtool.training.tasks import DEFINITIONS, Task, UnsupportedTask, history_slices
+from kgtool.training.tasks import (
+    DEFINITIONS,
+    Task,
+    UnsupportedTask,
+    history_slices,
+    with_first_visits,
+)
 from kgtool.training.trainer import Stage
 
 EVALUATION_SAMPLES = 512
@@ -31,8 +37,14 @@ class Problem:
     settings: Settings
 
     @cached_property
+    def _as_scored(self) -> Task:
+        return DEFINITIONS[self.name](self.cohort, self.settings)
+
+    @cached_property
     def task(self) -> Task:
-        task = DEFINITIONS[self.name](self.cohort, self.settings)
+        task = self._as_scored
+        if self.settings.every_visit:
+            task = with_first_visits(self.cohort, task)
         slices = history_slices(self.cohort, task) if self.settings.slices else {}
         return replace(task, subgroups=task.subgroups | slices)
 
@@ -49,8 +61,7 @@ class Problem:
     @cached_property
     def target(self) -> Target:
         """Raises ``UnsupportedTask`` where there is nothing to learn from."""
-        # The prior is that of the task as it is scored, so it is the same for every model.
-        task = DEFINITIONS[self.name](self.cohort, replace(self.settings, every_visit=False))
+        task = self._as_scored  # so that the prior is the same for every model
         truth = task.truth[task.eligible & (self.cohort.split == "train")]
         if not truth.shape[0]:
             reasons = ", ".join(
@@ -81,6 +92,7 @@ class Problem:
             train.by_patient(),
             lambda rows: (train.batch(rows), train.truth(rows)),
             lambda: self._validation_cost(objective, hardware.device),
+            replays=architecture_of(self.settings).replays,
         )
 
     def _validation_cost(self, objective: Supervised, device: torch.device) -> float | None:

@@ -42,9 +42,7 @@ class Samples:
 
     def visits_read(self, rows: Array) -> Array:
         """The cohort's visit behind each of the visits of ``batch(rows)``."""
-        own = self.history[:0] if self.current is None else self.current[rows]
-        past = self.history[ranges(self.start[rows], self.length[rows])]
-        used = np.union1d(past, own)
+        used = self._views_read(rows)
         return np.asarray(self.views[used, 0] if len(used) else self.visit[rows[:1]])
 
     def batch(self, rows: Array) -> Batch:
@@ -54,11 +52,10 @@ class Samples:
         order = np.argsort(-lengths, kind="stable")
         starts, lengths, sequence = starts[order], lengths[order], np.argsort(order)[sequence]
 
-        past = self.history[ranges(starts, lengths)]
-        own = past[:0] if self.current is None else self.current[rows]
-        used, local = np.unique(np.concatenate([past, own]), return_inverse=True)
+        used, past = self._views_read(rows), self.history[ranges(starts, lengths)]
+        own = None if self.current is None else used.searchsorted(self.current[rows])
         sequences = np.zeros((len(starts), max(lengths[0], 1)), np.int64)
-        sequences[owners(lengths), ranges(0 * lengths, lengths)] = local[: len(past)]
+        sequences[owners(lengths), ranges(0 * lengths, lengths)] = used.searchsorted(past)
         return Batch(
             visits=self.cohort.visits(
                 self.views[used] if len(used) else np.zeros((1, 4), np.int64)
@@ -67,8 +64,13 @@ class Samples:
             sequence_lengths=tuple(lengths.tolist()),
             sequence=torch.from_numpy(sequence),
             length=torch.from_numpy(self.length[rows]),
-            current=None if self.current is None else torch.from_numpy(local[len(past) :]),
+            current=None if own is None else torch.from_numpy(own),
         )
+
+    def _views_read(self, rows: Array) -> Array:
+        """The distinct views that these samples see, in order."""
+        past = self.history[ranges(self.start[rows], self.length[rows])]
+        return np.union1d(past, past[:0] if self.current is None else self.current[rows])
 
 
 def sample_counts(cohort: Cohort, task: Task) -> dict[str, dict[str, int]]:

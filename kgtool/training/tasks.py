@@ -1,7 +1,7 @@
 """The five tasks: which visits are predicted, when, from what, and with which labels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse
@@ -13,6 +13,7 @@ from kgtool.training.cohort import DAY, FOREVER, Cohort, Events
 from kgtool.training.settings import Settings
 
 HEART_FAILURE = r"ICD9CM:428|ICD10CM:I50|SNOMEDCT:(88805009|84114007)$"
+FIRST_VISIT = "first visit"
 STAY_CLASSES = [
     "under 1 day",
     "1 day",
@@ -63,9 +64,8 @@ def medication(cohort: Cohort, settings: Settings) -> Task:
     until = cohort.admitted + DAY - 1 if settings.first_day_drugs else None
     labels, label_of_code = _code_labels(cohort, "drug")
     truth, beyond = _code_truth(cohort.drugs, label_of_code, len(labels), until)
-    first = _is_first(cohort) & ~(settings.every_visit & (cohort.split == "train"))
     left_out = {
-        "first visit": first,
+        FIRST_VISIT: _is_first(cohort),
         "no diagnoses": np.diff(cohort.diagnoses.ptr) == 0,
         "no drug among the labels": np.diff(truth.indptr) == 0,
     }
@@ -79,7 +79,7 @@ def diagnosis(cohort: Cohort, settings: Settings) -> Task:
     """A visit's diagnoses, from the earlier visits."""
     labels, label_of_code = _code_labels(cohort, "diagnosis")
     truth, beyond = _code_truth(cohort.diagnoses, label_of_code, len(labels))
-    left_out = _next_visit_rules(cohort, settings)
+    left_out = _next_visit_rules(cohort)
     left_out["no diagnosis among the labels"] = np.diff(truth.indptr) == 0
     noted = {"true codes outside the labels": beyond}
     return Task("multilabel", labels, truth, cohort.admitted, (), left_out, label_of_code, noted)
@@ -92,7 +92,7 @@ def heart_failure(cohort: Cohort, settings: Settings) -> Task:
     if settings.observation_days:
         return _first_onset(cohort, settings, np.diff(truth.indptr) > 0)
     before = truth.indptr[:-1] - truth.indptr[cohort.first]
-    left_out = _next_visit_rules(cohort, settings)
+    left_out = _next_visit_rules(cohort)
     subgroups = {"new onset": before == 0}
     return Task(
         "binary",
@@ -172,6 +172,15 @@ DEFINITIONS: dict[str, Callable[[Cohort, Settings], Task]] = {
 }
 
 
+def with_first_visits(cohort: Cohort, task: Task) -> Task:
+    """Let a first visit train where there is an input: itself, or others that have no order."""
+    if FIRST_VISIT not in task.left_out:
+        return task
+    has_input = bool(task.current) | ((cohort.end - cohort.first > 1) & (not cohort.ordered))
+    first = task.left_out[FIRST_VISIT] & ~(has_input & (cohort.split == "train"))
+    return replace(task, left_out=task.left_out | {FIRST_VISIT: first})
+
+
 def history_slices(cohort: Cohort, task: Task) -> dict[str, Array]:
     """MiME's slices: by the number of visits that a sample sees, and the share that are complex."""
     stop = np.arange(len(cohort)) + ("drugs" in task.current)
@@ -194,15 +203,11 @@ def _is_first(cohort: Cohort) -> Array:
     return np.asarray(cohort.first == np.arange(len(cohort)))
 
 
-def _next_visit_rules(cohort: Cohort, settings: Settings) -> dict[str, Array]:
-    training = cohort.split == "train"
-    any_order = settings.every_visit & training & (not cohort.ordered)
-    rules = {
-        "first visit": np.where(any_order, cohort.end - cohort.first == 1, _is_first(cohort)),
-        "no diagnoses": np.diff(cohort.diagnoses.ptr) == 0,
-    }
+def _next_visit_rules(cohort: Cohort) -> dict[str, Array]:
+    rules = {FIRST_VISIT: _is_first(cohort), "no diagnoses": np.diff(cohort.diagnoses.ptr) == 0}
     if not cohort.strict:
-        rules["not the last visit"] = ~training & (cohort.end - 1 != np.arange(len(cohort)))
+        last = cohort.end - 1 == np.arange(len(cohort))
+        rules["not the last visit"] = (cohort.split != "train") & ~last
     return rules
 
 

@@ -15,14 +15,17 @@ from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
 from kgtool.errors import KgtoolError
-from kgtool.models.batch import Tensors, move
+from kgtool.models.batch import move
+from kgtool.models.padding import Sizes, fits, padded, room_for
 from kgtool.ragged import Array
 from kgtool.stored import fingerprint
 from kgtool.training.checkpoint import Epoch, Progress
 from kgtool.training.hardware import Hardware
+from kgtool.training.replay import Replay
 from kgtool.training.settings import Precision, Schedule
 
 WARM_UP = 0.06  # of all steps, where the rate decays
+MEASURED_BATCHES = 64  # to choose the sizes of a recorded step
 logger = logging.getLogger(__name__)
 
 
@@ -32,15 +35,17 @@ class Stage:
 
     ``objective(*batch(rows))`` is the mean loss of those rows. ``groups`` are the rows that stay in
     one batch, such as a patient's samples. ``validate`` gives a cost to minimise, if there is one.
-    Training the GNN of a ``large_graph`` is what takes the most memory.
+    Training the GNN of a ``large_graph`` is what takes the most memory. An objective that
+    ``replays`` takes padded batches, and reads nothing from the device.
     """
 
     name: str
     objective: nn.Module
     groups: list[Array]
-    batch: Callable[[Array], tuple[Tensors | Tensor, ...]]
+    batch: Callable[[Array], tuple[Any, ...]]
     validate: Callable[[], float | None]
     large_graph: bool = False
+    replays: bool = False
 
 
 def seed_torch(*purpose: object) -> int:
@@ -54,12 +59,8 @@ class Trainer:
     def __init__(
         self, stage: Stage, schedule: Schedule, hardware: Hardware, precision: Precision
     ) -> None:
-        self.stage, self.schedule, self.hardware, self.precision = (
-            stage,
-            schedule,
-            hardware,
-            precision,
-        )
+        self.stage, self.schedule = stage, schedule
+        self.hardware, self.precision = hardware, precision
         self.trained = {n: p for n, p in stage.objective.named_parameters() if p.requires_grad}
         groups = len(stage.groups)
         self.batch_size = min(schedule.batch_size, max(groups // schedule.min_batches, 1))
@@ -80,6 +81,9 @@ class Trainer:
             self.forward = DistributedDataParallel(
                 stage.objective, broadcast_buffers=False, find_unused_parameters=True
             )
+        replays = stage.replays and hardware.device.type == "cuda" and hardware.processes == 1
+        self.room = self._room() if replays else None
+        self.replay: Replay | None = None
 
     def fit(self, seed: int, checkpoint: Path, checkpoint_seconds: float) -> list[Epoch]:
         """Train from the checkpoint, if any, and leave the weights that validated best."""
@@ -107,12 +111,15 @@ class Trainer:
         own = groups[rank::processes]
         share = sum(map(len, own)) / sum(map(len, groups))
         batch = self.stage.batch(np.concatenate(own or groups[:1]))
-        with self.hardware.autocast(self.precision):
-            loss: Tensor = self.forward(*(move(part, self.hardware.device) for part in batch))
-        self.optimizer.zero_grad()
-        (loss * (share * processes)).backward()  # DDP takes the mean over processes
+        if self.room and fits(batch[0], self.room):
+            batch = padded(self.room, *batch)
+            self.replay = self.replay or Replay(self._backward, batch, list(self.trained.values()))
+            loss = self.replay(*batch)
+        else:
+            on_device = (move(part, self.hardware.device) for part in batch)
+            loss = self._backward(*on_device, scale=share * processes)  # DDP takes their mean
         self.optimizer.step()
-        return loss.detach()
+        return loss
 
     def epoch(self, seed: int, number: int) -> float:
         stage, size = self.stage, self.batch_size
@@ -130,6 +137,20 @@ class Trainer:
         if not math.isfinite(loss := total.item() / self.steps_per_epoch):
             raise KgtoolError(f"The loss of {stage.name} became {loss}. Lower its learning_rate.")
         return loss
+
+    def _backward(self, *batch: object, scale: float = 1) -> Tensor:
+        with self.hardware.autocast(self.precision):
+            loss: Tensor = self.forward(*batch)
+        self.optimizer.zero_grad()
+        (loss * scale).backward()
+        return loss.detach()
+
+    def _room(self) -> Sizes:
+        """Sizes for nearly every batch. They follow from the stage alone, as random draws must."""
+        rng, groups = np.random.default_rng(0), self.stage.groups
+        draws = (rng.choice(len(groups), self.batch_size, False) for _ in range(MEASURED_BATCHES))
+        rows = (np.concatenate([groups[i] for i in draw]) for draw in draws)
+        return room_for(self.stage.batch(each)[0] for each in rows)
 
     def _rate(self, step: int) -> float:
         if not self.schedule.decay:

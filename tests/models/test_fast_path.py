@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch_geometric.nn import GraphConv, HeteroConv
 
-from kgtool.models import blocked, dense
+from kgtool.models import aligned, blocked, dense
+from kgtool.models.concepts import ConceptEmbedding
 from kgtool.models.dense import Dense, Dropout
 from kgtool.training.architectures import build_model
 from kgtool.training.backbones import build_backbone
@@ -47,6 +48,11 @@ def use_blocks(monkeypatch):
     monkeypatch.setattr(blocked, "FROM_ROWS", 0)
     for module in (blocked, dense):
         monkeypatch.setattr(module, "BLOCK", 7)
+
+
+def use_gpu_path(monkeypatch):
+    monkeypatch.setattr(aligned, "worth_aligning", lambda x: True)
+    monkeypatch.setattr(ConceptEmbedding, "lookup", ConceptEmbedding._lookup_in_whole)
 
 
 def same(fast, plain):
@@ -119,10 +125,13 @@ def cohort(tmp_path_factory):
 
 
 @pytest.mark.parametrize("depth", [1, 2, 3])
-@pytest.mark.parametrize(("size", "in_blocks"), [(1, False), (12, False), (12, True)])
-def test_pretraining(cohort, depth, size, in_blocks, monkeypatch):
-    if in_blocks:
-        use_blocks(monkeypatch)
+@pytest.mark.parametrize(
+    ("size", "path"),
+    [(1, None), (12, None), (12, use_blocks), (1, use_gpu_path), (12, use_gpu_path)],
+)
+def test_pretraining(cohort, depth, size, path, monkeypatch):
+    if path:
+        path(monkeypatch)
     torch.manual_seed(depth)
     settings, vocabulary = exact(depth=depth), cohort.vocabulary
     stage = reconstruction_stage(cohort, settings, CPU)

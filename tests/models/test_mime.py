@@ -51,7 +51,8 @@ def test_the_equations_match_a_worked_example(tmp_path):
     assert model.backbone(batch.visits).tolist() == [[14, 4]]
     diagnoses = math.log(math.exp(6) + math.exp(2) + 1) - 6 + math.log(2 + math.exp(2)) - 2
     treatments = math.log(1 + math.exp(-1)) + math.log(1 + math.exp(1)) + 2 * math.log(2)
-    assert model.auxiliary_loss(batch).item() == pytest.approx(0.015 * (diagnoses + treatments))
+    _, loss = model.with_auxiliary_loss(batch)
+    assert loss.item() == pytest.approx(0.015 * (diagnoses + treatments))
 
 
 def test_links_are_inferred_from_training_cooccurrence_alone(tmp_path):

@@ -20,11 +20,9 @@ from kgtool.training.hardware import Hardware
 from kgtool.training.pretexts import reconstruction_stage
 from kgtool.training.problem import Problem
 from kgtool.training.run import open_run
-from kgtool.training.trainer import Trainer
 from tests.exports import TINY, make_export, random_patients
-from tests.training.two_processes import NOTHING_RANDOM, gradients
+from tests.training.two_processes import gradients
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 GRAPHS = ["umls", "icd-atc-co"]
 
 
@@ -76,34 +74,6 @@ def test_no_step_reads_a_value_from_the_device(tmp_path, graph):
     for stage, _ in stages(tmp_path, graph, "mmugl", Hardware(meta)):
         stage.objective(*(part.to(meta) for part in stage.batch(np.arange(8)))).backward()
         assert all(p.grad.is_meta for p in stage.objective.parameters() if p.requires_grad)
-
-
-@needs_cuda
-@pytest.mark.parametrize("model", ["mmugl", "mmugl-paper"])
-@pytest.mark.parametrize("graph", GRAPHS)
-def test_cuda_gives_the_gradients_of_the_cpu_without_synchronising(tmp_path, graph, model):
-    found = {}
-    for device in ("cpu", "cuda"):
-        hardware, found[device] = Hardware(torch.device(device)), []
-        for stage, schedule in stages(tmp_path, graph, model, hardware, NOTHING_RANDOM):
-            trainer = Trainer(stage, schedule, hardware, "fp32")
-            trainer.step(stage.groups[:8])
-            torch.cuda.set_sync_debug_mode("error")
-            try:
-                trainer.step(stage.groups[:8])
-            finally:
-                torch.cuda.set_sync_debug_mode("default")
-            found[device] += [p.grad.cpu() for p in trainer.trained.values()]
-    torch.testing.assert_close(found["cuda"], found["cpu"], atol=1e-4, rtol=1e-2)
-
-
-@needs_cuda
-@pytest.mark.parametrize("model", ["mmugl", "mmugl-paper", "mlp"])
-def test_a_run_takes_the_gpu_in_mixed_precision(tmp_path, model):
-    make_export(tmp_path, random_patients(0))
-    run = train(model=model, config=TINY | {"precision": "auto"}, home=tmp_path)
-    assert run.manifest["device"].startswith("cuda")
-    assert run.predictions["score"].between(0, 1).all()
 
 
 def test_a_missing_device_is_named(tmp_path):

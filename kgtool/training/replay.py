@@ -1,0 +1,54 @@
+"""A training step recorded once as a CUDA graph, and replayed on each batch.
+
+A step is some 700 small kernels, which Python launches several times slower than a GPU runs them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from kgtool.models.batch import Tensors, move
+
+
+class Replay:
+    """``backward(*arguments)`` sets the gradients of ``weights`` and returns the loss.
+
+    It must not read from the device, and every batch must have the shapes of ``example``.
+    """
+
+    def __init__(
+        self,
+        backward: Callable[..., Tensor],
+        example: tuple[Any, ...],
+        weights: list[nn.Parameter],
+    ) -> None:
+        device = weights[0].device
+        arguments = [move(part, device) for part in example]
+        self.graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.random.fork_rng([device]):  # a resumed run records at another step
+            with torch.cuda.stream(stream):
+                backward(*arguments)  # whatever is set up on first use
+            with torch.cuda.graph(self.graph, stream=stream):
+                self.loss = backward(*arguments)
+        self.inputs = list(_tensors(arguments))
+        self.gradients = [(weight, weight.grad) for weight in weights]
+
+    def __call__(self, *arguments: Any) -> Tensor:
+        for recorded, value in zip(self.inputs, _tensors(list(arguments)), strict=True):
+            recorded.copy_(value.pin_memory(), non_blocking=True)
+        self.graph.replay()
+        for weight, gradient in self.gradients:
+            weight.grad = gradient
+        return self.loss.clone()
+
+
+def _tensors(values: list[Any]) -> Iterator[Tensor]:
+    for value in values:
+        if isinstance(value, Tensor):
+            yield value
+        elif isinstance(value, Tensors):
+            yield from _tensors([getattr(value, field.name) for field in fields(value)])
