@@ -24,7 +24,7 @@ class Lookup(NamedTuple):
 
 
 class NameInputs(nn.Module):
-    """A linear map of the fixed name embeddings ``x``."""
+    """A linear map of the fixed name embeddings ``x``. On a GPU its rows are ``aligned``."""
 
     x: Tensor
 
@@ -126,7 +126,7 @@ class ConceptEmbedding(nn.Module):
 
     def propagate(self, inputs: Tensor, hops: list[Hop]) -> Tensor:
         if not hops:
-            return inputs.float()
+            return inputs[:, : self.width].float()
         first, *deeper = zip(*(stack.children() for stack in self.stacks), strict=True)
         states = GraphLayer.together(list(first), inputs, hops[0])
         for layers, hop in zip(deeper, hops[1:], strict=True):

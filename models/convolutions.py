@@ -20,6 +20,7 @@ from kgtool.ragged import Array, owners
 class Convolution(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
+        self.width = width
 
     @staticmethod
     def relation(edge_index: Array, edge_weight: Array | None, receives: Array) -> Relation:
@@ -32,7 +33,7 @@ class Convolution(nn.Module):
     @classmethod
     def together(cls, convolutions: list[Any], h: Tensor, part: Neighbours) -> list[Tensor]:
         """The results of several of this kind on one input."""
-        gathered = cls.gather(h, part)
+        gathered = cls.gather(h[:, : convolutions[0].width], part)  # less any alignment
         return [convolution(gathered, part) for convolution in convolutions]
 
     @staticmethod
@@ -51,12 +52,15 @@ class Sage(Convolution):
 
     @classmethod
     def together(cls, convolutions: list[Any], h: Tensor, part: Neighbours) -> list[Tensor]:
-        if aligned.worth_aligning(h) and not part.weight.requires_grad:
-            return aligned.sage_layers([each.linear for each in convolutions], h, part)
-        if part.rows is not None or part.weight.requires_grad or not worth_blocks(h, len(part.ptr)):
+        on_gpu, plain = (
+            aligned.worth_aligning(h),
+            part.rows is None and not part.weight.requires_grad,
+        )
+        if not (plain and (on_gpu or worth_blocks(h, len(part.ptr)))):
             return super().together(convolutions, h, part)
         weights, biases = zip(*(each.linear.parameters() for each in convolutions), strict=True)
-        return list(SageStacks.apply(h, part, torch.cat(weights), torch.cat(biases)))
+        stacks = aligned.sage_stacks if on_gpu else SageStacks.apply
+        return list(stacks(h, part, torch.cat(weights), torch.cat(biases)))
 
     @staticmethod
     def gather(h: Tensor, part: Neighbours) -> Tensor:

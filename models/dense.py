@@ -1,4 +1,4 @@
-"""Linear layers and dropout that are quick on a CPU. On a GPU they are PyTorch's own.
+"""PyTorch's layers, made quick on a CPU or exact on a GPU.
 
 PyTorch gives float32 products to MKL, which on AMD processors runs at half the speed of oneDNN.
 Both come with PyTorch. oneDNN, which also serves bfloat16, compiles a kernel for each new shape,
@@ -26,6 +26,11 @@ _WORTH_PADDING = 8192  # rows; with more, the copy costs more than a new kernel
 def computed_type(x: Tensor) -> torch.dtype:
     kind = x.device.type
     return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else torch.float32
+
+
+def in_float32(x: Tensor) -> torch.autocast:
+    """For small products, such as attention's, which gain nothing from bfloat16."""
+    return torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False)
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -97,7 +102,7 @@ class Gru(nn.GRU):
     def forward(self, x: Any, state: Tensor | None = None) -> Any:
         if not x.is_cuda:
             return super().forward(x, state)
-        with torch.autocast("cuda", enabled=False):
+        with in_float32(x):
             return super().forward(x.float(), None if state is None else state.float())
 
 

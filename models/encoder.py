@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kgtool.models.batch import Bags
-from kgtool.models.dense import Dense, Dropout
+from kgtool.models.dense import Dense, Dropout, in_float32
 from kgtool.models.neighbours import aggregate
-from kgtool.models.self_attention import Packing, in_float32, packed_tokens
+from kgtool.models.self_attention import Packing, packed_tokens
 
 
 class VisitEncoder(nn.Module):

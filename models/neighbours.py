@@ -13,7 +13,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgtool.models.batch import Tensors
+from kgtool.models.dense import in_float32
 from kgtool.ragged import Array, offsets, ranges
+
+DENSE_UP_TO = 2**24  # entries
 
 
 def aggregate(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
@@ -24,8 +27,20 @@ def aggregate(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
     if x.is_cpu and not weight.requires_grad:
         result: Tensor = _FixedProduct.apply(x, index, ptr, weight)
         return result
-    # CUDA has no bfloat16 gradient for the weights.
-    return sparse_product(x.float(), index, ptr, weight)
+    x = x.float()  # CUDA has no bfloat16 gradient for the weights
+    if x.is_cuda and (len(ptr) - 1) * len(x) <= DENSE_UP_TO:
+        return _dense_product(x, index, ptr, weight)
+    return sparse_product(x, index, ptr, weight)
+
+
+def _dense_product(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
+    """For a few long rows, which a GPU's sparse product would walk one entry at a time."""
+    row = torch.bucketize(torch.arange(len(index), device=x.device), ptr[1:], right=True)
+    matrix = x.new_zeros((len(ptr) - 1) * len(x)).index_add_(
+        0, row * len(x) + index, weight.float()
+    )
+    with in_float32(x):
+        return matrix.view(len(ptr) - 1, len(x)) @ x
 
 
 def sparse_product(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
@@ -51,17 +66,6 @@ class _FixedProduct(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
         return sparse_product(gradients[0].contiguous(), *transposed(*ctx.matrix)), None, None, None
-
-
-class _MatrixProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, matrix: Tensor, transpose: Tensor) -> Tensor:
-        ctx.transpose = transpose
-        return matrix @ x
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.transpose @ gradients[0], None, None
 
 
 @dataclass(frozen=True)
@@ -101,14 +105,13 @@ class Neighbours(Tensors):
         """The targets' own rows."""
         return h[: len(self.ptr) - 1] if self.rows is None else h.index_select(0, self.rows)
 
-    def product(self, h: Tensor) -> Tensor:
-        """``aggregate`` for a GPU, whose steps all use the same edges: their matrices are kept."""
+    def matrices(self, h: Tensor) -> list[Tensor]:
+        """The sparse matrix for ``h`` and its transpose, kept for a GPU's next step."""
         if h.dtype not in self._matrices:
             arrays = (each.cpu().numpy() for each in (self.weight, self.source, self.ptr))
             matrix = scipy.sparse.csr_array(tuple(arrays), (len(self.ptr) - 1, len(h)), copy=True)
             self._matrices[h.dtype] = [_as_tensor(each, h) for each in (matrix, matrix.T.tocsr())]
-        result: Tensor = _MatrixProduct.apply(h, *self._matrices[h.dtype])
-        return result
+        return self._matrices[h.dtype]
 
     @cached_property
     def _matrices(self) -> dict[torch.dtype, list[Tensor]]:

@@ -6,11 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from kgtool.models.batch import Bags
-
-
-def in_float32(x: Tensor) -> torch.autocast:
-    """Attention's many small products gain nothing from bfloat16, and lose precision."""
-    return torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False)
+from kgtool.models.dense import in_float32
 
 
 def packed_tokens(table: Tensor, cls: Tensor, bags: Bags) -> Tensor:

@@ -80,7 +80,12 @@ def fitted(export, variant):
     if model == "med2vec":
         config["pretraining"] |= {"epochs": 15, "batch_size": 64}
     run = train(
-        "heart-failure", model=model, config=config, export=export.path, home=export.path.parents[1]
+        "heart-failure",
+        model=model,
+        config=config,
+        export=export.path,
+        device="cpu",
+        home=export.path.parents[1],
     )
     return run, run.metrics.query("split == 'test' and metric == 'auroc'")["value"].item()
 
