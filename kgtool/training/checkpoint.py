@@ -24,8 +24,8 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> 
     apart = {
         name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
     }
-    with replacing(path) as scratch:
-        safetensors.torch.save_file(apart, scratch, metadata or None)
+    with replacing(path) as scratch:  # on a full disk, save_file raises no OSError
+        scratch.write_bytes(safetensors.torch.save(apart, metadata or None))
 
 
 class Progress:

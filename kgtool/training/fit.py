@@ -86,6 +86,8 @@ def fit_run(
                     "skipped": skipped,
                 }
                 _finish(folder, [problem.name for problem in problems], export, about)
+        if hardware.leads:
+            shutil.rmtree(folder / "unfinished", ignore_errors=True)
     return open_run(folder)
 
 
@@ -188,4 +190,3 @@ def _finish(folder: Path, names: list[str], export: Export, about: dict[str, Any
         "tasks": tasks,
     }
     write_manifest(folder / "run.json", manifest)
-    shutil.rmtree(unfinished)

@@ -1,8 +1,10 @@
 """The device, the precision, and this process's place among those of ``torchrun``."""
 
 import ctypes
+import logging
 import os
 import platform
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from kgtool.errors import KgtoolError
 from kgtool.training.settings import Precision
@@ -22,6 +24,7 @@ _CPU_DEFAULTS = {
     "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
     "LRU_CACHE_CAPACITY": "4",
 }
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -71,10 +74,24 @@ class Hardware:
     def working_in(self, folder: Path) -> Iterator[None]:
         """Hold a folder against other commands. All processes leave once the leader has written."""
         folder.mkdir(exist_ok=True)
-        with FileLock(folder.with_name(f".{folder.name}.lock")) if self.leads else nullcontext():
+        with _held(folder) if self.leads else nullcontext():
             yield
         if self.processes > 1:
             dist.barrier()
+
+
+@contextmanager
+def _held(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder.with_name(f".{folder.name}.lock"))
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        logger.info("Another command is training %s. Waiting for it.", folder.name)
+        held = lock.acquire()
+    with held:
+        for scratch in list(folder.glob("**/.writing-*")):  # what a killed command was writing
+            shutil.rmtree(scratch)
+        yield
 
 
 @contextmanager

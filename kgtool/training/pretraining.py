@@ -47,7 +47,8 @@ def pretrain(
                 write_manifest(
                     folder / "pretraining.json", record | {"seconds": time.monotonic() - started}
                 )
-                (folder / "checkpoint.safetensors").unlink(missing_ok=True)
+        if hardware.leads:
+            (folder / "checkpoint.safetensors").unlink(missing_ok=True)
     weights = safetensors.torch.load_file(folder / "weights.safetensors")
     backbone = {name: value for name, value in weights.items() if name.startswith("backbone.")}
     model.load_state_dict(model.state_dict() | backbone)

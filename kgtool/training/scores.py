@@ -83,7 +83,8 @@ class PatientScores:
     def save(self, path: Path) -> None:
         arrays = vars(self.scores) | {"patient": self.patient}
         arrays |= {f"subgroup/{name}": members for name, members in self.subgroups.items()}
-        safetensors.numpy.save_file({k: np.ascontiguousarray(v) for k, v in arrays.items()}, path)
+        arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        path.write_bytes(safetensors.numpy.save(arrays))
 
     @classmethod
     def load(cls, path: Path) -> "PatientScores":

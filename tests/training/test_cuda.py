@@ -11,8 +11,10 @@ from kgtool.models.dense import Gru
 from kgtool.models.model import Supervised
 from kgtool.training.architectures import architecture_of, build_model
 from kgtool.training.checkpoint import Progress
+from kgtool.training.cohort import Cohort
 from kgtool.training.config import preset_names, resolve
 from kgtool.training.hardware import use_hardware
+from kgtool.training.pretexts import reconstruction_stage
 from kgtool.training.problem import make_problems, predict
 from kgtool.training.reloading import load_model
 from kgtool.training.trainer import Trainer
@@ -70,6 +72,37 @@ def test_it_gives_the_gradients_of_the_cpu_without_synchronising(tmp_path, graph
                 gradients.append(torch.cat(parts).cpu())
     for expected, gradient in zip(*found.values(), strict=True):
         assert (gradient - expected).norm() / expected.norm() < 1e-4
+
+
+@pytest.mark.parametrize("model", ["mmugl", "mmugl-paper", "mlp", "gru"])
+def test_without_random_draws_it_learns_what_the_cpu_does(tmp_path, export, model):
+    rates = {"epochs": 2, "learning_rate": 1e-4, "validate_every": 1}
+    config = NOTHING_RANDOM | {"precision": "fp32", "fine_tuning": rates}
+    config["pretraining"] = rates | {"masking": 0}
+    on_cpu, on_gpu = (
+        train(
+            "medication",
+            model=model,
+            config=config,
+            export=export.path,
+            device=name,
+            home=tmp_path / name,
+        )
+        for name in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(on_gpu.predictions["score"], on_cpu.predictions["score"], atol=1e-3)
+
+
+def test_each_replay_draws_new_masks_from_the_seed(export):
+    settings = resolve("mmugl", "diagnosis", {"pretraining": {"learning_rate": 0}})
+    with use_hardware("cuda") as hardware:
+        stage = reconstruction_stage(Cohort(export), settings, hardware)
+        trainer, losses = Trainer(stage, settings.pretraining, hardware, "fp32"), []
+        for _ in range(2):
+            torch.manual_seed(0)
+            losses.append([trainer.step(stage.groups[:3]).item() for _ in range(3)])
+    assert trainer.replay and np.diff(sorted(losses[0])).min() > 1e-5
+    assert losses[1] == pytest.approx(losses[0], abs=2e-6)
 
 
 def test_a_gru_keeps_small_gradients_in_mixed_precision():

@@ -28,7 +28,7 @@ def weights(run, task="diagnosis"):
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_a_seed_repeats_a_run_whatever_else_is_trained(tmp_path, export, precision):
-    options = {"export": export, "config": TINY | {"precision": precision}}
+    options = {"export": export, "config": TINY | {"precision": precision}, "device": "cpu"}
     alone = train("diagnosis", **options, home=tmp_path / "a")
     assert weights(alone) == weights(train(**options, home=tmp_path / "b"))
     assert weights(alone) != weights(train("diagnosis", seed=1, **options, home=tmp_path / "a"))
@@ -80,7 +80,12 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, export,
         "pretraining": {"epochs": 20},
         "fine_tuning": {"epochs": 20},
     }
-    options = {"export": str(export), "config": config, "home": str(tmp_path / "killed")}
+    options = {
+        "export": str(export),
+        "config": config,
+        "device": "cpu",
+        "home": str(tmp_path / "killed"),
+    }
     script = f"from kgtool.learning import train; train('diagnosis', **{options!r})"
     with subprocess.Popen([sys.executable, "-c", script]) as process:
         while process.poll() is None and not any(tmp_path.glob(f"killed/{stage}.safetensors")):

@@ -25,7 +25,9 @@ UNSEEN = {"diagnoses": ["428.7", "428", "401.83", "001.1"], "drugs": ["C07AZ", "
 
 def run(folder, patients, graph, model, protocol="strict", task=None):
     export = make_export(folder, patients, graph, protocol)
-    return train(task, model=model, export=export.path, config=TINY, publish=False, home=folder)
+    return train(
+        task, model=model, export=export.path, config=TINY, device="cpu", publish=False, home=folder
+    )
 
 
 def with_unseen(day):
