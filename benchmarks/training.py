@@ -18,8 +18,9 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from benchmarks.workload import write_workload
+from benchmarks.workload import write_hospital, write_workload
 from kgtool.export.folder import open_export
+from kgtool.learning import train
 from kgtool.models.batch import Visits
 from kgtool.models.model import Supervised
 from kgtool.training.architectures import build_model
@@ -167,6 +168,21 @@ def measure(
     return results | {"peak_gb": peak / 1e9}
 
 
+def whole_train(folder: Path, device: str) -> dict[str, object]:
+    """``train`` with default settings, from opening the export to the finished run."""
+    started = time.perf_counter()
+    run = train(export=folder, device=device, publish=False, home=folder / "home")
+    total, tasks = time.perf_counter() - started, run.manifest["tasks"]
+    stages = {"pretraining": tasks[TASK]["pretraining"]} | tasks
+    return {
+        "seconds": total,
+        "stages": {name: record["seconds"] for name, record in stages.items()},
+        "visits": len(open_export(folder).visits),
+        "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
+        "gpu_peak_gb": torch.cuda.max_memory_reserved() / 1e9,
+    }
+
+
 def apart(function: Callable[..., object], *arguments: object) -> object:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(function, *arguments).result()
@@ -182,8 +198,16 @@ def apart(function: Callable[..., object], *arguments: object) -> object:
 )
 @click.option("--scale", default=1.0, help="The graph's size, as a share of the paper's.")
 @click.option("--device", help="cpu or cuda.  [default: cuda if there is one]")
-def main(depth: int, patients: int, plain_steps: int, scale: float, device: str | None) -> None:
+@click.option("--whole", is_flag=True, help="Time one default train at MIMIC-III's size instead.")
+def main(
+    depth: int, patients: int, plain_steps: int, scale: float, device: str | None, whole: bool
+) -> None:
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    if whole:
+        with tempfile.TemporaryDirectory() as scratch:
+            apart(write_hospital, Path(scratch), scale)
+            print(json.dumps(apart(whole_train, Path(scratch), device)))
+        return
     timed = 20 if device == "cpu" else 300
     sides = {
         "fp32": (pretraining_step, timed),
