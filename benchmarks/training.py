@@ -2,6 +2,7 @@
 
 Each side runs in a process of its own, so that its peak memory is its own. Times include batch
 assembly and the optimiser. The plain side is timed on fewer steps, since each takes so long.
+With --whole, one default `train` is timed at MIMIC-III's size instead.
 """
 
 import json
@@ -198,7 +199,7 @@ def apart(function: Callable[..., object], *arguments: object) -> object:
 )
 @click.option("--scale", default=1.0, help="The graph's size, as a share of the paper's.")
 @click.option("--device", help="cpu or cuda.  [default: cuda if there is one]")
-@click.option("--whole", is_flag=True, help="Time one default train at MIMIC-III's size instead.")
+@click.option("--whole", is_flag=True, help="Time a whole train instead.")
 def main(
     depth: int, patients: int, plain_steps: int, scale: float, device: str | None, whole: bool
 ) -> None:

@@ -1,4 +1,4 @@
-"""A random export of the paper's size: its graph, its label counts and its tokens per visit."""
+"""Random exports of the paper's size: its graph, its label counts and its tokens per visit."""
 
 from pathlib import Path
 

@@ -35,12 +35,12 @@ class Architecture:
     pretext: Callable[[Cohort, Settings, Hardware], Stage] | None = None
     needs_links: bool = False
     needs_code_labels: bool = False
-    replays: bool = True
+    replays: bool = False
 
 
 def register_architecture(name: str, build: Builder) -> None:
     """Let settings name a model of your own."""
-    ARCHITECTURES[name] = Architecture(build, replays=False)
+    ARCHITECTURES[name] = Architecture(build)
 
 
 def architecture_of(settings: Settings) -> Architecture:
@@ -116,12 +116,12 @@ ARCHITECTURES = {
     "last-visit": Architecture(
         lambda cohort, target, settings: LastVisit(target), needs_code_labels=True
     ),
-    "mlp": Architecture(_mlp),
-    "gru": Architecture(_gru),
-    "gram": Architecture(_gram),
-    "med2vec": Architecture(_med2vec, med2vec_stage),
-    "retain": Architecture(_retain),
-    "mime": Architecture(_mime, needs_links=True, replays=False),
-    "gbert": Architecture(build_mmugl, reconstruction_stage),
-    "mmugl": Architecture(build_mmugl, reconstruction_stage),
+    "mlp": Architecture(_mlp, replays=True),
+    "gru": Architecture(_gru, replays=True),
+    "gram": Architecture(_gram, replays=True),
+    "med2vec": Architecture(_med2vec, med2vec_stage, replays=True),
+    "retain": Architecture(_retain, replays=True),
+    "mime": Architecture(_mime, needs_links=True),
+    "gbert": Architecture(build_mmugl, reconstruction_stage, replays=True),
+    "mmugl": Architecture(build_mmugl, reconstruction_stage, replays=True),
 }
