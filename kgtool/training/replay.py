@@ -5,6 +5,7 @@ A step is some 700 small kernels, which Python launches several times slower tha
 
 from collections.abc import Callable, Iterator
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 import torch
@@ -27,7 +28,7 @@ class Replay:
     ) -> None:
         device = weights[0].device
         arguments = [move(part, device) for part in example]
-        self.graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        self.graph, stream = torch.cuda.CUDAGraph(), _side_stream(device)
         stream.wait_stream(torch.cuda.current_stream())
         with torch.random.fork_rng([device]):  # a resumed run records at another step
             with torch.cuda.stream(stream):
@@ -44,6 +45,12 @@ class Replay:
         for weight, gradient in self.gradients:
             weight.grad = gradient
         return self.loss.clone()
+
+
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all recordings, since cuBLAS keeps 64 MB for each stream that it has seen."""
+    return torch.cuda.Stream(device)
 
 
 def _tensors(values: list[Any]) -> Iterator[Tensor]:
