@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kgtool.errors import require_choice
 from kgtool.export.folder import open_export
-from kgtool.publishing import Published, publish_if_at_hand
+from kgtool.publishing import Published, if_at_hand, write_run
 from kgtool.training import TASKS
 from kgtool.training.config import Config, resolve
 from kgtool.training.run import ASKED_FOR, Run
@@ -58,7 +58,7 @@ def train(
     with use_hardware(device) as hardware:
         run = fit_run(opened, Path(model).stem, settings, seed, hardware, workspace)
     (run.path / ASKED_FOR).touch()
-    published = (
-        publish_if_at_hand([run], workspace, predictions=True) if publish and hardware.leads else []
-    )
-    return Trained(run.path, run.manifest, published[0] if published else None)
+    published = None
+    if publish and hardware.leads:
+        published = if_at_hand(run, workspace, lambda db: write_run(db, run))
+    return Trained(run.path, run.manifest, published)

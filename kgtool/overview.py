@@ -6,6 +6,7 @@ from pathlib import Path
 from kgtool.cypher import statement
 from kgtool.database import connect, has_database, load_problems, stored_loads
 from kgtool.stored import finished
+from kgtool.training.run import latest_run
 from kgtool.workspace import Home, Workspace
 
 
@@ -45,6 +46,8 @@ def status(home: Home = None) -> Status:
             (graph,) = db.read(statement("status/sizes"))
     exports = [path.name for path in finished(workspace.root / "exports", "manifest.json")]
     runs = [path.name for path in finished(workspace.root / "runs", "run.json")]
+    if default := latest_run(workspace):
+        runs.sort(key=default.name.__eq__)
     states = {source: load["state"] for source, load in loads.items()}
     step = " ".join(load_problems(loads)) or _next_step(states, graph, exports, runs)
     return Status(workspace.root, uri, states, graph, exports, runs, step)

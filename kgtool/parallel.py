@@ -31,6 +31,6 @@ def in_order(
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
-    """The results, in order, of work that mostly waits for the database."""
+    """The results, in order, of work that mostly runs outside Python: in Neo4j or in Arrow."""
     with ThreadPoolExecutor(THREADS) as threads:
         yield from (result for _, result in in_order(threads, work, items, THREADS))

@@ -24,7 +24,7 @@ from kgtool.text_table import text_table
 from kgtool.training.evaluation import score_table
 from kgtool.training.problem import Problem
 from kgtool.training.problem import predict as score
-from kgtool.training.reloading import export_of, load_model
+from kgtool.training.reloading import export_of, load_models
 from kgtool.training.run import open_run
 from kgtool.training.samples import samples_of
 from kgtool.workspace import Home, Workspace
@@ -69,8 +69,7 @@ def predict(
     with connect(workspace) as db, db.exclusive():
         ids = _listed(patients) or _new_patients(db, stored)
         live, tables = extend(db, stored, ids), []
-        for task in chosen:
-            problem, objective = load_model(opened, task, live)
+        for problem, objective in load_models(opened, chosen, live):
             samples = samples_of(
                 problem.cohort,
                 problem.task,
@@ -88,7 +87,7 @@ def predict(
         )
         with replacing(path) as scratch:
             pq.write_table(table, scratch)
-        write_metrics(db, opened, state=None)
+        write_metrics(db, opened)
         counts = write_scores(db, opened, path, chosen)
         return Predicted(path, len(ids), counts, patient_link(db, opened, "new"))
 

@@ -3,10 +3,10 @@
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,7 @@ from kgtool.workspace import Home, Workspace
 
 TOP_LABELS = 20
 LINKED_CODES = 3
+Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
 
 
@@ -51,42 +52,40 @@ def publish(run: str | os.PathLike[str] | None = None, *, home: Home = None) -> 
     with connect(home) as db, db.exclusive():
         if dataset not in stored_loads(db):
             raise KgtoolError(f"This run is on {dataset}, which is not loaded here. Load it first.")
-        return _write(db, opened)
+        return write_run(db, opened)
 
 
-def publish_if_at_hand(
-    runs: list[Run], workspace: Workspace, *, predictions: bool
-) -> list[Published]:
-    """Publish runs of one dataset, if the workspace's database holds the very data that they used.
+def if_at_hand(
+    run: Run, workspace: Workspace, write: Callable[[Database], Result]
+) -> Result | None:
+    """Write, if the workspace's database holds the very data that the run used.
 
-    The runs are saved by now, so a failure here is only a warning.
+    The run is saved by now, so a failure here is only a warning.
     """
-    export = runs[0].manifest["export"]
+    export = run.manifest["export"]
     try:
-        if not has_database(workspace):
-            return []
-        with connect(workspace) as db, db.exclusive():
-            load = stored_loads(db).get(export["dataset"], {})
-            if load.get("fingerprint") != export["loads"][export["dataset"]]:
-                return []
-            if predictions:
-                return [_write(db, run) for run in runs]
-            for run in runs:
-                write_metrics(db, run, state=None)
+        if has_database(workspace):
+            with connect(workspace) as db, db.exclusive():
+                load = stored_loads(db).get(export["dataset"], {})
+                if load.get("fingerprint") == export["loads"][export["dataset"]]:
+                    return write(db)
     except KgtoolError as error:
         logger.warning("The results are saved, but could not be published. %s", error)
-    return []
+    return None
 
 
-def write_metrics(db: Database, run: Run, state: str | None) -> None:
-    about, export = run.manifest, run.manifest["export"]
-    facts = {name: about[name] for name in ("model", "seed", "created", "fingerprint")}
-    facts |= {name: export[name] for name in ("dataset", "graph", "protocol", "order")}
-    facts |= {"name": about["model"], "tasks": list(about["tasks"])}
-    facts["settings"] = json.dumps(about["settings"])
-    metrics = [row | {"name": _metric_caption(row)} for row in about["metrics"]]
-    db.run(statement("publish/forget_retrained"), run=about["id"], created=about["created"])
-    db.write(statement("publish/run"), run=about["id"], facts=facts, metrics=metrics, state=state)
+def write_metrics(db: Database, *runs: Run, state: str | None = None) -> None:
+    """Each run's node and metrics. Without ``state``, a run keeps the one that it has."""
+    for run in runs:
+        about, export = run.manifest, run.manifest["export"]
+        facts = {name: about[name] for name in ("model", "seed", "created", "fingerprint")}
+        facts |= {name: export[name] for name in ("dataset", "graph", "protocol", "order")}
+        facts |= {"name": about["model"], "tasks": list(about["tasks"])}
+        facts["settings"] = json.dumps(about["settings"])
+        metrics = [row | {"name": _metric_caption(row)} for row in about["metrics"]]
+        id_ = about["id"]
+        db.run(statement("publish/forget_retrained"), run=id_, created=about["created"])
+        db.write(statement("publish/run"), run=id_, facts=facts, metrics=metrics, state=state)
 
 
 def write_scores(db: Database, run: Run, path: Path, tasks: Iterable[str]) -> dict[str, int]:
@@ -111,7 +110,7 @@ def vector_label(run: str) -> str:
     return f"Vector_{fingerprint(run)[:8]}"
 
 
-def _write(db: Database, run: Run) -> Published:
+def write_run(db: Database, run: Run) -> Published:
     id_ = run.manifest["id"]
     write_metrics(db, run, state="writing")
     counts = write_scores(db, run, run.path / "predictions.parquet", run.manifest["tasks"])

@@ -1,6 +1,7 @@
 """Lists of different lengths, held as flat arrays."""
 
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-Rows = TypeVar("Rows", Array, list[str])
+Rows = TypeVar("Rows", bound=Array | list[Any])
 
 
 def offsets(sizes: Array) -> Array:
@@ -29,7 +30,7 @@ def ranges(starts: Array, sizes: Array) -> Array:
 
 def in_parts(rows: Rows, size: int) -> list[Rows]:
     """Consecutive slices of at most ``size`` rows; none if there are no rows."""
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
+    return [cast(Rows, rows[start : start + size]) for start in range(0, len(rows), size)]
 
 
 def list_sizes(lists: pa.ChunkedArray) -> Array:
@@ -38,3 +39,7 @@ def list_sizes(lists: pa.ChunkedArray) -> Array:
 
 def as_lists(sizes: Array, items: Array | pa.Array) -> pa.Array:
     return pa.ListArray.from_arrays(offsets(sizes).astype(np.int32), items)
+
+
+def from_rows(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.RecordBatch:
+    return pa.record_batch(list(zip(*rows, strict=True)) or [()] * len(schema), schema)

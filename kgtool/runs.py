@@ -1,12 +1,12 @@
 """Listing and removing runs."""
 
-import shutil
 from dataclasses import dataclass
 
 from kgtool.cypher import statement
 from kgtool.database import connect, has_database
 from kgtool.errors import KgtoolError
 from kgtool.publishing import vector_label
+from kgtool.stored import scratch_in
 from kgtool.text_table import text_table
 from kgtool.training.run import finished_runs
 from kgtool.workspace import Home, Workspace
@@ -79,8 +79,10 @@ def remove_run(run: str, *, files: bool = False, home: Home = None) -> Runs:
             db.run(
                 statement("runs/drop_index").replace("kgtool_Vector", f"kgtool_{vector_label(run)}")
             )
+            db.write(statement("runs/mark_removing"), run=run)
             db.run(statement("runs/remove"), run=run)
     for stored in finished_runs(workspace) if files else ():
         if stored.manifest["id"] == run:
-            shutil.rmtree(stored.path)
+            with scratch_in(stored.path.parent) as doomed:  # so that no half of a run is left
+                stored.path.rename(doomed / "run")
     return list_runs(workspace)

@@ -3,14 +3,18 @@
 import hashlib
 import json
 import os
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from kgtool.errors import KgtoolError
+
+SCRATCH = ".kgtool-writing-"
 
 
 def fingerprint(value: object) -> str:
@@ -28,12 +32,24 @@ def now() -> str:
 
 
 @contextmanager
+def scratch_in(parent: Path) -> Iterator[Path]:
+    """A hidden folder to write in. Those that killed commands left go once they are a day old."""
+    for left in parent.glob(f"{SCRATCH}*"):
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > 86_400:
+                shutil.rmtree(left)
+    with tempfile.TemporaryDirectory(dir=parent, prefix=SCRATCH) as folder:
+        yield Path(folder)
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path that takes the place of ``path`` in one step, once it is written."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        scratch = Path(folder) / path.name
-        yield scratch
-        scratch.replace(path)
+    with scratch_in(path.parent) as folder:
+        yield folder / path.name
+        with (folder / path.name).open("rb") as written:
+            os.fsync(written.fileno())  # or a power cut could leave it empty
+        (folder / path.name).replace(path)
 
 
 def write_manifest(path: Path, content: dict[str, Any]) -> None:

@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from kgtool.errors import KgtoolError
 from kgtool.loaders.folders import files_under
+from kgtool.parallel import in_threads
 
 COLUMNS = {
     "MRCONSO": "cui lat ts lui stt sui ispref aui saui scui sdui sab tty code str srl suppress cvf",
@@ -66,14 +67,17 @@ class Release:
                 strings_can_be_null=True,
             ),
         }
-        self.rows[table] = 0
-        for chunk in self._chunks(table):
+
+        def parse(chunk: bytes) -> pa.Table:
             try:
-                rows = csv.read_csv(pa.BufferReader(chunk), **options)
+                return csv.read_csv(pa.BufferReader(chunk), **options)
             except pa.ArrowInvalid as error:
                 fields = f"a row lacks its {len(names) - 1} fields, each ended by |"
                 cause = "it is not UTF-8" if "UTF8" in str(error) else fields
                 raise self._damaged(table, cause) from None
+
+        self.rows[table] = 0
+        for rows in in_threads(parse, self._chunks(table)):
             self.rows[table] += rows.num_rows
             yield from rows.to_batches()
 

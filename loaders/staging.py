@@ -1,5 +1,6 @@
-"""Tables on their way to the graph, in a DuckDB file, so that no input has to fit in memory."""
+"""Tables on their way to the graph, in a DuckDB that spills to disk past its memory limit."""
 
+import glob
 import hashlib
 import os
 import uuid
@@ -12,8 +13,11 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from kgtool.errors import KgtoolError
+
+_ROW_GROUP = 122_880  # what DuckDB gives to one thread
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Staged:
 
     source: str
     sql: duckdb.DuckDBPyConnection
+    folder: Path
     nodes: dict[str, str] = field(default_factory=dict)
     edges: dict[tuple[str, str, str], str] = field(default_factory=dict)
     counts: list[RowCount] = field(default_factory=list)
@@ -49,23 +54,14 @@ class Staged:
             self.sql.execute(f"SET VARIABLE {name} = ?", [value])
         self.sql.execute(files(__package__).joinpath(f"sql/{script}.sql").read_text("utf-8"))
 
-    def fill(
-        self, table: str, query: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
-    ) -> None:
-        """Make a table from a query on ``rows``, which are the batches as they come."""
-        failures: list[BaseException] = []
-
-        def guarded() -> Iterator[pa.RecordBatch]:
-            try:
-                yield from batches
-            except (Exception, KeyboardInterrupt) as error:  # DuckDB would make it its own
-                failures.append(error)
-
-        self.sql.register("rows", pa.RecordBatchReader.from_batches(schema, guarded()))
-        self.sql.execute(f"CREATE OR REPLACE TABLE {table} AS {query}")
-        self.sql.unregister("rows")
-        if failures:
-            raise failures[0]
+    def fill(self, table: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+        """Make a view of the batches. Parquet stores them at a third of the cost of a table."""
+        path = self.folder / f"{table}.parquet"
+        plain = {"use_dictionary": False, "write_statistics": schema.names[:1]}
+        with pq.ParquetWriter(path, schema, compression="lz4", **plain) as file:
+            for batch in batches:
+                file.write_batch(batch, row_group_size=_ROW_GROUP)
+        self.sql.read_parquet(glob.escape(str(path))).create_view(table)
 
     def column(self, query: str, *parameters: object) -> list[Any]:
         return [row[0] for row in self.sql.execute(query, parameters).fetchall()]
@@ -73,12 +69,15 @@ class Staged:
     def size(self, table: str) -> int:
         return int(self.column(f"SELECT count(*) FROM {table}")[0])
 
-    def count(self, name: str, table: str, *, merged_into: str | None = None) -> RowCount:
+    def count(
+        self, name: str, table: str, *, merged_into: str | None = None, rows: str = "count(*)"
+    ) -> RowCount:
         """Count a table's rows by their ``reason`` for being dropped, which is null for the rest.
 
-        Where those were merged into another table, its rows are the ones kept.
+        Where those were merged into another table, its rows are the ones kept. ``rows`` does the
+        counting, for a table whose rows each stand for several.
         """
-        query = f"SELECT reason, count(*) FROM {table} GROUP BY reason ORDER BY 2 DESC, 1"
+        query = f"SELECT reason, {rows} FROM {table} GROUP BY reason ORDER BY 2 DESC, 1"
         dropped = dict(self.sql.execute(query).fetchall())
         read, passed = sum(dropped.values()), dropped.pop(None, 0)
         kept = self.size(merged_into) if merged_into else passed
@@ -105,17 +104,20 @@ class Staged:
 
 @contextmanager
 def staging(folder: Path, source: str = "") -> Iterator[Staged]:
-    """Empty tables in a file under ``folder``, for a reader to fill and name."""
+    """Empty tables for a reader to fill and name. Their files go under ``folder``."""
+    (own := folder / uuid.uuid4().hex).mkdir()
     settings: dict[str, Any] = {
         "memory_limit": "2GB",
+        "temp_directory": str(own / "spilled"),
         "threads": min(os.cpu_count() or 1, 4),  # each needs its share of the memory
         "preserve_insertion_order": False,
+        # Joins run as written. Its guesses about Parquet files have led to cross products.
+        "disabled_optimizers": "join_order",
         "autoinstall_known_extensions": False,
     }
     try:
-        # DuckDB shares one instance by file name, and an interrupted load may still hold the last.
-        with duckdb.connect(folder / f"{uuid.uuid4().hex}.duckdb", config=settings) as sql:
-            staged = Staged(source, sql)
+        with duckdb.connect(config=settings) as sql:
+            staged = Staged(source, sql, own)
             staged.run("cells")
             yield staged
     except (duckdb.IOException, duckdb.FatalException, duckdb.OutOfMemoryException) as error:

@@ -5,31 +5,22 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgtool.errors import KgtoolError
 from kgtool.loaders.rrf import READY_MADE, Release
 from kgtool.loaders.staging import RowCount, Staged
 from kgtool.sources import select_sources
 
-# For each table: the columns to parse, and what of them to stage.
-_STAGED = {
-    "MRFILES": ("fil rws", "FROM rows"),
-    "MRCONSO": (
-        "cui lat ts stt ispref aui sab tty code str suppress",
-        """SELECT cui, aui, sab, tty, code, suppress, lat = 'ENG' AS english,
-        ts = 'P' AND stt = 'PF' AND ispref = 'Y' AS preferred, if(lat = 'ENG', str, NULL) AS str
-        FROM rows""",
-    ),
-    "MRREL": (
-        "cui1 aui1 rel cui2 aui2 rela sab suppress",
-        """SELECT * REPLACE (if(rel IN ('PAR', 'CHD'), aui1, NULL) AS aui1,
-        if(rel IN ('PAR', 'CHD'), aui2, NULL) AS aui2) FROM rows""",
-    ),
-    "MRSTY": ("cui tui", "FROM rows"),
-    "MRDEF": ("cui sab def suppress", "FROM rows"),
-    "MRSAT": ("cui atn sab atv", "SELECT cui, sab, atv FROM rows WHERE atn = 'NDC'"),
-    "MRCUI": ("cui1 rel cui2", "FROM rows"),
-    "MRRANK": ("rank sab tty", "FROM rows"),
+_READ = {
+    "MRFILES": "fil rws",
+    "MRCONSO": "cui lat ts stt ispref aui sab tty code str suppress",
+    "MRREL": "cui1 aui1 rel cui2 aui2 rela sab suppress",
+    "MRSTY": "cui tui",
+    "MRDEF": "cui sab def suppress",
+    "MRSAT": "cui atn sab atv",
+    "MRCUI": "cui1 rel cui2",
+    "MRRANK": "rank sab tty",
 }
 # DuckDB cannot spill lists to disk while it gathers them, so it takes this many atoms at a time.
 ROWS_PER_SHARE = 1_500_000
@@ -43,18 +34,20 @@ def read_umls(
     staged.source = "umls"
     with ExitStack() as opened:
         release = Release(path, opened)
-        for table in _STAGED:
+        for table in _READ:
             _ingest(staged, release, table, trimmed)
             if table == "MRCONSO":  # a misspelt source is refused before the long tables are read
                 chosen = _choose_sources(staged, sources)
-    if staged.column("SELECT 1 FROM mrrel WHERE cui1 IS NULL LIMIT 1"):
-        raise KgtoolError(f"MRREL in {path} has rows without CUI1, as .nlm files do. {READY_MADE}")
-    if staged.size("(SELECT DISTINCT sab FROM mrrel)") > MOST_SOURCES:
-        raise KgtoolError(f"MRREL in {path} has more sources than the limit of {MOST_SOURCES}.")
     staged.run("umls_rows", chosen=chosen, every_source=not sources)
-    shares = release.rows["MRCONSO"] // ROWS_PER_SHARE + 1
-    for share in range(shares):
-        staged.run("umls_concepts", share=share, shares=shares)
+    if staged.column("FROM relation_kinds WHERE without_cui1"):
+        raise KgtoolError(f"MRREL in {path} has rows without CUI1, as .nlm files do. {READY_MADE}")
+    if staged.size("(SELECT DISTINCT sab FROM relation_kinds)") > MOST_SOURCES:
+        raise KgtoolError(f"MRREL in {path} has more sources than the limit of {MOST_SOURCES}.")
+    # A release is sorted by CUI, so that a range of them is read without reading the rest.
+    numbered = "SELECT cui, ntile(?) OVER (ORDER BY cui) AS share FROM cuis"
+    ranges = f"SELECT [min(cui), max(cui)] FROM ({numbered}) GROUP BY share ORDER BY share"
+    for first, last in staged.column(ranges, release.rows["MRCONSO"] // ROWS_PER_SHARE + 1):
+        staged.run("umls_concepts", first=first, last=last)
     if not staged.size("concepts"):
         raise KgtoolError(f"MRCONSO in {path} has no unsuppressed English name. Check the file.")
     staged.run("umls_relations")
@@ -64,9 +57,11 @@ def read_umls(
 
 
 def _ingest(staged: Staged, release: Release, table: str, trimmed: bool) -> None:
-    columns, query = _STAGED[table][0].split(), _STAGED[table][1]
-    schema = pa.schema([(column, pa.string()) for column in columns])
-    staged.fill(table, query, schema, release.batches(table, columns) if release.has(table) else ())
+    columns = _READ[table].split()
+    batches = release.batches(table, columns) if release.has(table) else iter(())
+    if table == "MRSAT":
+        batches = (rows.filter(pc.equal(rows["atn"], "NDC")) for rows in batches)
+    staged.fill(table, pa.schema([(column, pa.string()) for column in columns]), batches)
     read = release.rows.setdefault(table, 0)
     listed = "SELECT try_cast(rws AS BIGINT) FROM mrfiles WHERE fil = ?"
     for expected in staged.column(listed, f"{table}.RRF"):
@@ -78,7 +73,7 @@ def _ingest(staged: Staged, release: Release, table: str, trimmed: bool) -> None
 
 
 def _choose_sources(staged: Staged, wanted: str | Iterable[str] | None) -> list[str]:
-    english = staged.column("SELECT DISTINCT sab FROM mrconso WHERE english AND sab IS NOT NULL")
+    english = staged.column("SELECT DISTINCT sab FROM mrconso WHERE lat = 'ENG' AND sab NOTNULL")
     return select_sources(wanted or "all", english) if english else [""]
 
 
@@ -97,10 +92,10 @@ def _describe(staged: Staged, release: Release) -> None:
     }
     staged.properties["sources"] = staged.column(
         """SELECT DISTINCT sab FROM atom_rows WHERE reason IS NULL
-        UNION SELECT sab FROM bits ORDER BY 1"""
+        UNION SELECT unnest(sources) FROM source_sets ORDER BY 1"""
     )
     staged.count("MRCONSO", "atom_rows")
-    staged.count("MRREL", "relation_rows", merged_into="facts")
+    staged.count("MRREL", "merged", merged_into="facts", rows="sum(rows)")
     staged.count("MRSTY", "type_rows")
     if release.has("MRDEF"):
         staged.count("MRDEF", "definition_rows")

@@ -7,10 +7,11 @@ CALL (code) {
   OPTIONAL MATCH (code)-[:MEANS]->(concept:Concept)
   RETURN concept ORDER BY concept.cui LIMIT 1
 }
-RETURN id(code) AS id, code.system + ':' + code.code AS key,
-       coalesce(code.name, code.code) AS name,
-       COLLECT {
-         MATCH (code)-[:CHILD_OF]->(parent:Code)
-         RETURN parent.system + ':' + parent.code AS key ORDER BY key
-       } AS parents,
-       concept.cui AS cui, coalesce(concept.name, concept.cui) AS concept_name
+RETURN collect([
+  id(code), code.system + ':' + code.code, coalesce(code.name, code.code),
+  COLLECT {
+    MATCH (code)-[:CHILD_OF]->(parent:Code)
+    RETURN parent.system + ':' + parent.code AS key ORDER BY key
+  },
+  concept.cui, coalesce(concept.name, concept.cui)
+]) AS codes

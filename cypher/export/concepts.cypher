@@ -2,4 +2,4 @@
 UNWIND $concepts AS wanted
 MATCH (concept:Concept)
 WHERE id(concept) = wanted
-RETURN wanted AS id, concept.cui AS key, coalesce(concept.name, concept.cui) AS name
+RETURN collect([wanted, concept.cui, coalesce(concept.name, concept.cui)]) AS concepts

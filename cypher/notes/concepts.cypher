@@ -1,4 +1,4 @@
 // The nodes of some concepts. Finding each once is quicker than an index seek for every edge.
 UNWIND $cuis AS cui
 MATCH (concept:Concept {cui: cui})
-RETURN cui, id(concept) AS node
+RETURN collect([cui, id(concept)]) AS nodes

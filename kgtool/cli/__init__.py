@@ -3,7 +3,9 @@
 Commands import the library inside their bodies, so that ``--help`` loads nothing heavy.
 """
 
+import errno
 import logging
+import os
 from typing import Any
 
 import click
@@ -11,6 +13,8 @@ import click
 from kgtool.cli import comparison, data, database, explanation, learning, notes
 from kgtool.cli.output import home_option, json_option
 from kgtool.errors import KgtoolError
+
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class _Commands(click.Group):
@@ -20,7 +24,11 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone
         except (KgtoolError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            message = str(error)
+            if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:
+                cause = os.strerror(error.errno)
+                message = f"Out of space ({cause}). Free some, and run the command again."
+            raise click.ClickException(message) from error
 
 
 @click.group(

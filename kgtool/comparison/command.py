@@ -13,7 +13,7 @@ from kgtool.comparison.plan import Column, Entry, Model, Plan, entries_of, read_
 from kgtool.comparison.table import Comparison, Row
 from kgtool.errors import KgtoolError
 from kgtool.export.folder import Export, open_export
-from kgtool.publishing import publish_if_at_hand
+from kgtool.publishing import if_at_hand, write_metrics
 from kgtool.stored import fingerprint
 from kgtool.training.config import Config
 from kgtool.training.fit import fit_run, recipe
@@ -93,7 +93,7 @@ def compare(
     if leads:
         comparison.save()
     if leads and publish:
-        publish_if_at_hand(runs, workspace, predictions=False)
+        if_at_hand(runs[0], workspace, lambda db: write_metrics(db, *runs))
     return comparison
 
 
@@ -151,15 +151,8 @@ def _rows(cells: list[_Cell], exports: list[Export], reference: str) -> list[Row
                 graph = cell.export.manifest["graph"]
                 graph = graph if graphs.count(graph) == 1 else cell.export.path.name
                 if metric in found:
-                    rows.append(
-                        _row(
-                            cell,
-                            graph,
-                            metric,
-                            found[metric],
-                            None if found is base else base.get(metric),
-                        )
-                    )
+                    other = None if found is base else base.get(metric)
+                    rows.append(_row(cell, graph, metric, found[metric], other))
     return rows
 
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from kgtool.stored import read_manifest, write_manifest
+from kgtool.stored import read_manifest, replacing, write_manifest
 from kgtool.text_table import percent, text_table
 
 FORMAT = 1
@@ -66,8 +66,6 @@ class Comparison(list[Row]):
 
     def save(self) -> None:
         self.path.mkdir(exist_ok=True)
-        stored = {"format": FORMAT, "notes": self.notes, "rows": list(map(asdict, self))}
-        write_manifest(self.path / "comparison.json", stored)
         header, *lines = cells(self)
         markdown = [
             header,
@@ -91,11 +89,17 @@ class Comparison(list[Row]):
             ],
         }
         for name, text in texts.items():
-            (self.path / name).write_text("\n".join(text) + "\n", encoding="utf-8")
-        with (self.path / "table.csv").open("w", encoding="utf-8", newline="") as file:
+            with replacing(self.path / name) as scratch:
+                scratch.write_text("\n".join(text) + "\n", encoding="utf-8")
+        with (
+            replacing(self.path / "table.csv") as scratch,
+            scratch.open("w", encoding="utf-8", newline="") as file,
+        ):
             writer = csv.DictWriter(file, [field.name for field in fields(Row)])
             writer.writeheader()
             writer.writerows({k: _no_formula(v) for k, v in asdict(row).items()} for row in self)
+        stored = {"format": FORMAT, "notes": self.notes, "rows": list(map(asdict, self))}
+        write_manifest(self.path / "comparison.json", stored)
 
 
 def cells(rows: list[Row]) -> list[list[str]]:

@@ -49,7 +49,7 @@ def own_address(workspace: Workspace) -> Address | None:
 
 
 def private_address(server: PrivateServer) -> Address:
-    ports = server.state()
+    ports = server.ports()
     return Address(
         f"bolt://127.0.0.1:{ports['bolt']}",
         "neo4j",

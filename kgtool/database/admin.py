@@ -1,12 +1,17 @@
 """Running Neo4j's Java programs."""
 
 import os
+import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from kgtool.database.processes import end, running
 from kgtool.database.provision import installation, java
 from kgtool.errors import KgtoolError
+from kgtool.workspace import Workspace
 
 _OPENED = ("java.nio", "java.io", "sun.nio.ch", "java.util.concurrent")
 _FLAGS = (
@@ -30,7 +35,8 @@ def prepare_home(home: Path) -> dict[str, str]:
     """Make the folders that Neo4j expects, and return the environment that points it there."""
     for name in ("conf", "data", "import", "logs", "plugins", "run", "web"):
         (home / name).mkdir(parents=True, exist_ok=True)
-    (home / "conf" / "neo4j.conf").touch()
+    if not (settings := home / "conf" / "neo4j.conf").exists():
+        settings.write_text("db.tx_log.preallocate=false\n")  # or each log takes 256 MB at once
     return {**os.environ, "NEO4J_HOME": str(home), "NEO4J_CONF": str(home / "conf")}
 
 
@@ -50,7 +56,7 @@ def run_admin(
     listing.write_text("\n".join(["org.neo4j.cli.AdminTool", *arguments]), encoding="utf-8")
     try:
         done = subprocess.run(
-            [*java_command("1g"), "@run/arguments"],
+            [*java_command("1g"), _mark(home), "@run/arguments"],
             cwd=home,
             env=environment,
             stdin=stdin or subprocess.DEVNULL,
@@ -60,8 +66,33 @@ def run_admin(
     finally:
         listing.unlink()
     if done.returncode:
-        cause = failure_cause(done.stderr.decode(errors="replace"))
-        raise KgtoolError(f"Neo4j's `{' '.join(arguments[:2])}` failed: {cause}")
+        cause = failure_cause(done.stderr.decode(errors="replace")).rstrip(".")
+        raise KgtoolError(
+            f"Neo4j's `{' '.join(arguments[:2])}` failed: {cause}. "
+            "If the disk is full, free some space and run the command again."
+        )
+
+
+@contextmanager
+def scratch(workspace: Workspace) -> Iterator[Path]:
+    """An empty folder for the holder of ``exclusive``. What a killed command left is removed."""
+    folder = workspace.root / "staging"
+    end_admin(folder)
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        yield workspace.folder("staging")
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def end_admin(home: Path) -> None:
+    """End the admin tool that a killed command has left running on ``home``."""
+    for process in running([_mark(home)]):
+        end(process)
+
+
+def _mark(home: Path) -> str:
+    return f"-Dkgtool.admin={home}"
 
 
 def failure_cause(output: str) -> str:

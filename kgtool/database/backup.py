@@ -1,15 +1,11 @@
 """The private database as one file, and back."""
 
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from kgtool.database.address import own_address
-from kgtool.database.admin import run_admin
+from kgtool.database.admin import run_admin, scratch
 from kgtool.database.connection import connect, is_empty, swap_store
 from kgtool.database.server import PrivateServer
 from kgtool.database.session import exclusive
@@ -59,23 +55,8 @@ def restore_database(
             raise KgtoolError("The database holds data. Give --replace to overwrite it.")
         with source.open("rb") as file:
             run_admin(folder, "database", "load", "neo4j", "--from-stdin", stdin=file)
-        previous = folder / "previous"
-        try:
-            swap_store(db, folder / "data", previous)
-        except BaseException:
-            if previous.exists():
-                server.adopt(previous, folder / "refused")
-            raise
+        swap_store(db, folder / "data")
     return Backup("restored", source, source.stat().st_size)
-
-
-@contextmanager
-def scratch(workspace: Workspace) -> Iterator[Path]:
-    """An empty folder for the holder of ``exclusive``. What a killed command left is removed."""
-    shutil.rmtree(workspace.root / "staging", ignore_errors=True)
-    # The name is new each time, since a killed command's Java may still be writing to its own.
-    with TemporaryDirectory(dir=workspace.folder("staging")) as folder:
-        yield Path(folder)
 
 
 def _private_server(home: Home) -> PrivateServer:

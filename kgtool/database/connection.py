@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from filelock import FileLock
+
 from kgtool.cypher import statement
 from kgtool.database.address import own_address, private_address
 from kgtool.database.server import PrivateServer
-from kgtool.database.session import Database
+from kgtool.database.session import Database, StoreFailure
 from kgtool.errors import KgtoolError
 from kgtool.workspace import Home, Workspace
 
@@ -35,8 +37,12 @@ def connect(home: Home = None, *, start: bool = True) -> Iterator[Database]:
     with closing(Database(workspace, address, server)) as db:
         if server is None:
             _check_version(db)
-        claim(db)
-        yield db
+        try:
+            claim(db)
+            yield db
+        except StoreFailure:
+            PrivateServer(workspace).stop(patience=0)  # the next start recovers
+            raise
 
 
 def claim(db: Database) -> None:
@@ -52,12 +58,17 @@ def claim(db: Database) -> None:
             f"The graph at {db.address.uri} has format {found['format']}, and this kgtool "
             f"reads up to format {FORMAT}. Upgrade kgtool."
         )
-    present = _index_names(db)
-    for definition in statement("database/schema").splitlines():
-        if definition.startswith("CREATE") and definition.split()[2] not in present:
-            db.run(definition.rstrip(";"))
-    if found["format"] is None:
-        db.write(statement("database/mark"), format=FORMAT)
+    if found["format"] is None or _missing_schema(db):
+        with FileLock(db.workspace.folder("neo4j") / "schema.lock"):  # two at once would deadlock
+            for definition in _missing_schema(db):
+                db.run(definition)
+            db.write(statement("database/mark"), format=FORMAT)
+
+
+def _missing_schema(db: Database) -> list[str]:
+    present, lines = _index_names(db), statement("database/schema").splitlines()
+    definitions = [line.rstrip(";") for line in lines if line.startswith("CREATE")]
+    return [definition for definition in definitions if definition.split()[2] not in present]
 
 
 def is_empty(db: Database) -> bool:
@@ -66,14 +77,13 @@ def is_empty(db: Database) -> bool:
     return own_indexes and not db.read(statement("database/any_node"))
 
 
-def swap_store(db: Database, data: Path, keep: Path) -> None:
-    """Carry on with another data folder. The present one moves to ``keep``."""
+def swap_store(db: Database, data: Path) -> None:
+    """Carry on with another data folder, unless its graph is one that ``claim`` refuses."""
     assert db.server is not None
     db.close()
-    db.server.adopt(data, keep)
-    db.server.start()
-    db.open(private_address(db.server))
-    claim(db)
+    with db.server.adopting(data):
+        db.open(private_address(db.server))
+        claim(db)
 
 
 def _check_version(db: Database) -> None:

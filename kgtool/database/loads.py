@@ -14,6 +14,11 @@ def stored_loads(db: Database) -> dict[str, dict[str, Any]]:
     return {row["load"]["source"]: row["load"] for row in db.read(statement("database/loads"))}
 
 
+def loaded_datasets(db: Database) -> list[str]:
+    """The sources that brought patients."""
+    return [row["dataset"] for row in db.read(statement("database/datasets"))]
+
+
 def finished_loads(db: Database) -> dict[str, dict[str, Any]]:
     """As ``stored_loads``, but a load that is unfinished or out of date is an error."""
     loads = stored_loads(db)

@@ -1,6 +1,7 @@
 """An open connection to the graph."""
 
 import logging
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
@@ -21,6 +22,17 @@ Rows = list[dict[str, Any]]
 # The driver's warnings about retries would otherwise reach standard error.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
+_STORE_FAILURES = (
+    "DatabaseUnavailable",
+    "TransactionCommitFailed",
+    "TransactionLogError",
+    "TransactionStartFailed",
+)
+
+
+class StoreFailure(KgtoolError):
+    """The private server takes no more transactions until it has been restarted."""
+
 
 class Database:
     """Sends Cypher. Values travel as parameters, and every failure is a ``KgtoolError``."""
@@ -39,7 +51,7 @@ class Database:
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
                 connection_timeout=15,
-                max_transaction_retry_time=10,
+                max_transaction_retry_time=5 if self.server else 30,
                 initial_retry_delay=0.05,  # parallel batches deadlock now and then
                 liveness_check_timeout=1,
             )
@@ -65,6 +77,11 @@ class Database:
         """Yield the records of a large result, with the driver's values as they come."""
         with self._session(default_access_mode=neo4j.READ_ACCESS) as session:
             yield from session.run(text, params)
+
+    def collected(self, text: str, /, **params: Any) -> list[Any]:
+        """The one list that a query collects. An item costs the driver far less than a record."""
+        ((items,),) = self.stream(text, **params)
+        return list(items)
 
     def write_batches(
         self, text: str, /, rows: Iterable[Any], size: int = 10_000, **params: Any
@@ -104,6 +121,13 @@ class Database:
             step = "Run the command again" if self.server else "Check the server and NEO4J_URI"
             raise KgtoolError(f"Neo4j does not answer at {address.uri}. {step}.") from error
         except exceptions.Neo4jError as error:
+            if self.server and (error.code or "").rpartition(".")[2] in _STORE_FAILURES:
+                free = shutil.disk_usage(self.server.home).free / 1e9
+                raise StoreFailure(
+                    f"Neo4j could not write to {self.server.data}, where {free:,.1f} GB of space "
+                    "is free. Free some, and run the command again. What was stored is safe. "
+                    f"For other causes, see {self.server.home / 'logs' / 'debug.log'}."
+                ) from error
             first_line = (error.message or str(error)).strip().partition("\n")[0]
             raise KgtoolError(f"Neo4j: {first_line}") from error
         except exceptions.DriverError as error:

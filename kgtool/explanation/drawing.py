@@ -44,7 +44,7 @@ class Drawing:
         """Store it in place of any earlier one on the same subject. Returns its id and link."""
         about = run.manifest
         id_ = fingerprint([about["id"], subject])[:12]
-        write_metrics(db, run, state=None)
+        write_metrics(db, run)
         db.write(
             statement("explain/write"),
             id=id_,

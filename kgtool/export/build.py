@@ -1,8 +1,6 @@
 """`kgtool export`: from the database to a folder."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +13,12 @@ import pyarrow.compute as pc
 
 from kgtool.cypher import statement
 from kgtool.database import Database, connect, finished_loads
+from kgtool.database.loads import loaded_datasets
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
 from kgtool.export.cohorts import Cohort, choose_cohort
 from kgtool.export.cooccurrence import cooccurrence_edges
-from kgtool.export.folder import Export, Graph, write_export
+from kgtool.export.folder import FILES, Export, Graph, write_export
 from kgtool.export.graphs import Pair, tree_graph, umls_graph
 from kgtool.export.labels import read_labels
 from kgtool.export.names import NameEncoder
@@ -30,7 +29,7 @@ from kgtool.export.vocabulary import code_table, keys_in
 from kgtool.parallel import in_threads
 from kgtool.ragged import in_parts
 from kgtool.sources import select_sources
-from kgtool.stored import fingerprint
+from kgtool.stored import fingerprint, scratch_in
 from kgtool.workspace import Home, Workspace
 
 
@@ -127,19 +126,18 @@ def store(workspace: Workspace, graph: Graph, records: Records, about: dict[str,
         "statistics": graph_statistics(graph, visits, records.tree),
         "splits": split_statistics(graph, visits),
     }
-    exports = workspace.folder("exports")
-    with tempfile.TemporaryDirectory(dir=exports, prefix=".writing-") as scratch:
-        (staged := Path(scratch) / "export").mkdir()
-        manifest = write_export(staged, graph, visits, about).manifest
+    with scratch_in(workspace.folder("exports")) as scratch:
+        manifest = write_export(scratch, graph, visits, about).manifest
         parts = [about["dataset"], about["graph"], about["protocol"], manifest["fingerprint"][:8]]
-        folder = exports / "-".join(parts)
-        shutil.rmtree(folder, ignore_errors=True)  # the same content, or a damaged copy of it
-        staged.rename(folder)
+        (folder := scratch.with_name("-".join(parts))).mkdir(exist_ok=True)
+        # An earlier folder of this name has the same content, so it stays whole meanwhile.
+        for name in (*FILES, "manifest.json"):
+            (scratch / name).replace(folder / name)
     return Export(folder, manifest)
 
 
 def _choose_dataset(db: Database, wanted: str | None) -> str:
-    loaded: list[str] = [row["dataset"] for row in db.read(statement("export/datasets"))]
+    loaded = loaded_datasets(db)
     if not loaded:
         raise KgtoolError("No patients are loaded. Run `kgtool load mimic PATH` first.")
     if wanted is None and len(loaded) > 1:
@@ -176,7 +174,7 @@ def read_relations(
     text, wanted = statement("export/relations"), set(cuis)
 
     def read(part: list[str]) -> list[Pair]:
-        ((rows,),) = db.stream(text, cuis=part, sources=sources, loaded=loaded)
+        rows = db.collected(text, cuis=part, sources=sources, loaded=loaded)
         return [(cui, other) for cui, others in rows for other in others if other in wanted]
 
     return [pair for pairs in in_threads(read, in_parts(cuis, 2_000)) for pair in pairs]

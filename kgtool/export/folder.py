@@ -169,7 +169,7 @@ def write_export(folder: Path, graph: Graph, visits: pa.Table, about: dict[str, 
     graph.nodes.to_parquet(folder / "nodes.parquet", index=False)
     graph.codes.to_parquet(folder / "codes.parquet", index=False)
     pq.write_table(visits, folder / "visits.parquet", compression="zstd")
-    safetensors.numpy.save_file(tensors, folder / "graph.safetensors")
+    (folder / "graph.safetensors").write_bytes(safetensors.numpy.save(tensors))
     files = {name: file_fingerprint(folder / name) for name in FILES}
     content = {**about, "edge_types": [list(names) for names in graph.edges], "files": files}
     manifest = {"format": FORMAT, "fingerprint": fingerprint(content), "created": now(), **content}

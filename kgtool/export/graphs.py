@@ -18,11 +18,11 @@ def tree_graph(codes: pd.DataFrame, tree: pd.DataFrame) -> Graph:
     """The ICD and ATC trees, undirected."""
     nodes = _with_ancestors(codes)
     nodes = known_first(nodes.assign(name=nodes["key"].map(tree["name"])))
-    known = set(nodes["key"][nodes["known"]])
+    known, parents = set(nodes["key"][nodes["known"]]), tree["parents"].to_dict()
     edges = {}
     for kind in ("diagnosis", "drug"):
         own = nodes["key"][nodes["known"] & (nodes["kind"] == kind)]
-        pairs = [(key, parent) for key in own for parent in tree["parents"][key]]
+        pairs = [(key, parent) for key in own for parent in parents[key]]
         pairs += _nearest_known(codes[codes["kind"] == kind], known)
         edges[kind, "tree", kind] = _edges(nodes, pairs)
     return Graph(nodes, codes.assign(node=_rows(nodes, codes["key"])), edges)

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from kgtool.cypher import statement
 from kgtool.database import Database
 from kgtool.parallel import in_threads
-from kgtool.ragged import Array, as_lists, in_parts, list_sizes, owners
+from kgtool.ragged import Array, as_lists, from_rows, in_parts, list_sizes, owners
 
 UNKNOWN_TIME = 2**40  # later than any real time, so that it sorts last
 _TIME, _NUMBERS = pa.timestamp("s"), pa.list_(pa.int64())
@@ -50,7 +50,7 @@ def read_records(
     more_codes: list[str] | None = None,
 ) -> Records:
     """Of the given patients or of all. The tree also covers the keys in ``more_codes``."""
-    whose = {"dataset": dataset, "patients": patients or all_patients(db, dataset)}
+    whose: dict[str, Any] = {"dataset": dataset, "patients": patients or all_patients(db, dataset)}
     raw = _read_visits(db, **whose, with_notes=with_notes)
     diagnoses = _items(raw, id="diagnoses")
     orders = _items(raw, drug="drugs", time="drug_times", coded="coded_orders")
@@ -59,7 +59,7 @@ def read_records(
     classes = _frame(db, "drug_classes", ["drug", "id"]).astype(np.int64)
     drugs = orders.merge(classes).groupby(["visit", "id"], as_index=False).agg(time=("time", "min"))
     used = np.union1d(diagnoses["id"], drugs["id"]).tolist()
-    used += _frame(db, "code_ids", ["id"], keys=more_codes or [])["id"].tolist()
+    used += db.collected(statement("export/code_ids"), keys=more_codes or [])
     tree = _frame(
         db, "code_trees", ["id", "key", "name", "parents", "cui", "concept_name"], codes=used
     )
@@ -86,8 +86,7 @@ def read_records(
 
 def all_patients(db: Database, dataset: str) -> list[str]:
     """The ids of those that have a visit."""
-    ((patients,),) = db.stream(statement("export/patients"), dataset=dataset)
-    return list(patients)
+    return db.collected(statement("export/patients"), dataset=dataset)
 
 
 def _drug_reasons(db: Database, whose: dict[str, Any], visits: pa.Table) -> pa.Array:
@@ -104,9 +103,8 @@ def _read_visits(db: Database, dataset: str, patients: list[str], with_notes: bo
     text, own = statement("export/visits"), {"with_notes": with_notes, "unknown": UNKNOWN_TIME}
 
     def read(part: list[str]) -> pa.RecordBatch:
-        ((rows,),) = db.stream(text, dataset=dataset, patients=part, **own)
-        batch = pa.record_batch(list(zip(*rows, strict=True)) or [[]] * len(_ROW), _ROW)
-        return batch.sort_by([("patient", "ascending"), ("position", "ascending")])
+        rows = db.collected(text, dataset=dataset, patients=part, **own)
+        return from_rows(rows, _ROW).sort_by([("patient", "ascending"), ("position", "ascending")])
 
     parts = in_parts(sorted(patients), 100 if with_notes else 1_000)
     batches = in_threads(read, tqdm(parts, "Reading visits", disable=None, leave=False))
@@ -114,8 +112,7 @@ def _read_visits(db: Database, dataset: str, patients: list[str], with_notes: bo
 
 
 def _frame(db: Database, query: str, columns: list[str], **parameters: Any) -> pd.DataFrame:
-    rows = db.stream(statement(f"export/{query}"), **parameters)
-    return pd.DataFrame([tuple(row) for row in rows], columns=columns)
+    return pd.DataFrame(db.collected(statement(f"export/{query}"), **parameters), columns=columns)
 
 
 def _items(raw: pa.Table, **columns: str) -> pd.DataFrame:

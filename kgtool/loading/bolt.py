@@ -9,7 +9,7 @@ from tqdm import tqdm
 from kgtool.cypher import statement
 from kgtool.database import Database
 from kgtool.loaders.staging import Staged
-from kgtool.loading.columns import cell, properties
+from kgtool.loading.columns import by_node_id, cell, properties
 from kgtool.loading.differences import reconcile
 from kgtool.parallel import in_threads
 from kgtool.ragged import Array
@@ -31,8 +31,7 @@ def write_tables(db: Database, staged: Staged, *, update: bool) -> None:
     earlier = {label: _owned_nodes(db, staged, label) for label in staged.nodes} if update else {}
     written = {label: _write_nodes(db, staged, label) for label in staged.nodes}
     for (tail, kind, head), table in staged.edges.items():
-        edges = f"""(SELECT a.id AS tail, b.id AS head, t.* EXCLUDE (tail, head) FROM {table} t
-            JOIN ids_{tail} a ON a.key = t.tail JOIN ids_{head} b ON b.key = t.head)"""
+        edges = by_node_id(staged, (tail, kind, head))
         if len(earlier.get(tail, ())):
             edges = table = reconcile(db, staged, kind, edges, earlier[tail])
         _write_edges(db, staged, kind, edges, staged.size(table))
@@ -44,7 +43,7 @@ def write_tables(db: Database, staged: Staged, *, update: bool) -> None:
 
 def _owned_nodes(db: Database, staged: Staged, label: str) -> Array:
     text = statement("load/owned_nodes").replace("Concept", label)
-    ((nodes,),) = db.stream(text, source=staged.source, name=f"{staged.source}_name")
+    nodes = db.collected(text, source=staged.source, name=f"{staged.source}_name")
     return np.array(nodes, np.int64)
 
 

@@ -1,4 +1,4 @@
-"""The properties of a staged table, as both ways of writing need them."""
+"""A staged table as both ways of writing need it: its properties, and its edges by node id."""
 
 from kgtool.loaders.staging import Staged
 
@@ -22,3 +22,10 @@ def cell(name: str, kind: str) -> str:
     if kind == "localdatetime":
         return f"""replace(t."{name}"::VARCHAR, ' ', 'T')"""
     return f't."{name}"'
+
+
+def by_node_id(staged: Staged, ends: tuple[str, str, str]) -> str:
+    """A table of edges with ids for keys, which the tables ``ids_<label>`` must give."""
+    return f"""(SELECT a.id AS tail, b.id AS head, t.* EXCLUDE (tail, head)
+        FROM {staged.edges[ends]} t
+        JOIN ids_{ends[0]} a ON a.key = t.tail JOIN ids_{ends[2]} b ON b.key = t.head)"""

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from kgtool.database import connect, database_status
-from kgtool.database.backup import scratch
+from kgtool.database.admin import scratch
 from kgtool.database.session import exclusive
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.loaders.drug_maps import read_drug_maps

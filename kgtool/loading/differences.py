@@ -8,7 +8,7 @@ from kgtool.database import Database
 from kgtool.loaders.staging import Staged
 from kgtool.loading.columns import properties
 from kgtool.parallel import in_threads
-from kgtool.ragged import Array, in_parts
+from kgtool.ragged import Array, from_rows, in_parts
 
 _TAILS = 5_000
 _ARROW = {"long": pa.int64(), "boolean": pa.bool_(), "string[]": pa.list_(pa.string())}
@@ -31,7 +31,7 @@ def reconcile(db: Database, staged: Staged, kind: str, wanted: str, tails: Array
         JOIN (FROM differing WHERE copies > 0) d ON {same}
         WHERE NOT wanted OR id <> first ORDER BY s.tail""").fetchnumpy()["id"]
     text = statement("load/drop_edges")
-    parts = tqdm(in_parts(unwanted, 10_000), f"Removing {kind}", disable=None, leave=False)
+    parts = tqdm(in_parts(unwanted.tolist(), 10_000), f"Removing {kind}", disable=None, leave=False)
     list(in_threads(lambda edges: db.write(text, edges=edges, source=staged.source), parts))
     return f"(SELECT {columns} FROM differing WHERE copies = 0)"
 
@@ -47,10 +47,12 @@ def _read_stored(
     schema = pa.schema({name: _ARROW.get(each, pa.string()) for name, each in types.items()})
 
     def read(part: Array) -> pa.RecordBatch:
-        ((edges,),) = db.stream(text, tails=part.tolist(), source=staged.source)
-        return pa.record_batch(list(zip(*edges, strict=True)) or [[]] * len(schema), schema)
+        edges = db.collected(text, tails=part.tolist(), source=staged.source)
+        return from_rows(edges, schema)
 
-    as_times = {name: f'"{name}"::TIMESTAMP AS "{name}"' for name in times}
-    select = ", ".join(as_times.get(name, f'"{name}"') for name in types)
     parts = tqdm(in_parts(tails, _TAILS), f"Comparing {kind}", disable=None, leave=False)
-    staged.fill("stored", f"SELECT {select} FROM rows", schema, in_threads(read, parts))
+    staged.fill(f"stored_{kind}", schema, in_threads(read, parts))
+    typed = ", ".join(
+        f'"{name}"::TIMESTAMP AS "{name}"' if name in times else f'"{name}"' for name in types
+    )
+    staged.sql.execute(f"CREATE OR REPLACE VIEW stored AS SELECT {typed} FROM stored_{kind}")

@@ -1,6 +1,7 @@
 """Building a new store from staged tables with Neo4j's offline importer."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 from kgtool.cypher import statement
@@ -9,12 +10,13 @@ from kgtool.database.admin import run_admin
 from kgtool.database.connection import FORMAT, is_empty, swap_store
 from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Staged
-from kgtool.loading.columns import cell, properties
+from kgtool.loading.columns import by_node_id, cell, properties
 
 log = logging.getLogger(__name__)
 
 _OPTIONS = (
     "--array-delimiter=|",  # the one character that no RRF field holds
+    "--id-type=actual",  # spares it a third of its work, that of looking keys up
     "--legacy-style-quoting=false",
     "--max-off-heap-memory=2g",
     "--read-buffer-size=32m",
@@ -25,33 +27,50 @@ _OPTIONS = (
 def import_tables(db: Database, staged: Staged, folder: Path) -> None:
     """The store is built beside the empty one, and takes its place only when it is whole."""
     log.info("Running Neo4j's importer")
-    (folder / "marker.csv").write_text(f"format:long\n{FORMAT}\n")
-    (folder / "load.csv").write_text(f"source,state\n{staged.source},writing\n")
-    inputs = ["--nodes=Kgtool=marker.csv", "--nodes=Load=load.csv"]
-    owner = {"load": f"'{staged.source}'"}
-    for label, table in staged.nodes.items():
-        columns = {f":ID({label})": "key"} | ({} if label == "Code" else owner)
-        inputs.append(f"--nodes={label}={_write_csv(staged, table, columns, folder)}")
-    for (tail, kind, head), table in staged.edges.items():
-        columns = {f":START_ID({tail})": "tail", f":END_ID({head})": "head"} | owner
-        inputs.append(f"--relationships={kind}={_write_csv(staged, table, columns, folder)}")
+    inputs = list(_write_inputs(staged, folder))
     staged.sql.execute("SET memory_limit = '500MB'")  # the importer needs the rest
     multiline = f"--multiline-fields={str(staged.source != 'umls').lower()}"
     run_admin(folder, "database", "import", "full", "neo4j", *inputs, *_OPTIONS, multiline)
     if not is_empty(db):
         raise KgtoolError("Something was added to the database meanwhile. Run the load again.")
-    swap_store(db, folder / "data", folder / "empty")
+    swap_store(db, folder / "data")
     _restore_empty_lists(db, staged)
 
 
-def _write_csv(staged: Staged, table: str, columns: dict[str, str], folder: Path) -> str:
+def _write_inputs(staged: Staged, folder: Path) -> Iterator[str]:
+    """Write a CSV file for each table, and yield the importer's option for it."""
+    (folder / "marker.csv").write_text(f":ID,format:long\n0,{FORMAT}\n")
+    (folder / "load.csv").write_text(f":ID,source,state\n1,{staged.source},writing\n")
+    yield from ("--nodes=Kgtool=marker.csv", "--nodes=Load=load.csv")
+    owner, first = {"load": f"'{staged.source}'"}, 2
+    for label, table in staged.nodes.items():
+        id_ = f"rowid + {first}"
+        staged.sql.execute(f"CREATE VIEW ids_{label} AS SELECT key, {id_} AS id FROM {table}")
+        cells = {":ID": id_} | ({} if label == "Code" else owner) | _cells(staged, table)
+        _write_csv(staged, cells, f"{table} t", folder / f"{table}.csv")
+        yield f"--nodes={label}={table}.csv"
+        first += staged.size(table)
+    for ends, table in staged.edges.items():
+        cells = {":START_ID": "tail", ":END_ID": "head"} | owner | _cells(staged, table)
+        # In this order a node's edges lie together on disk.
+        rows = f"{by_node_id(staged, ends)} t ORDER BY tail"
+        _write_csv(staged, cells, rows, folder / f"{table}.csv")
+        yield f"--relationships={ends[1]}={table}.csv"
+
+
+def _cells(staged: Staged, table: str) -> dict[str, str]:
+    """The SQL for each property, by its heading."""
+    cells = {}
     for name, kind in properties(staged, table).items():
         joined = f"nullif(array_to_string({cell(name, kind)}, '|'), '')"
-        columns[f"{name}:{kind}"] = joined if kind == "string[]" else cell(name, kind)
-    selected = ", ".join(f'{value} AS "{header}"' for header, value in columns.items())
-    copy = f"COPY (SELECT {selected} FROM {table} t) TO ? (FORMAT csv, HEADER, FORCE_QUOTE *)"
-    staged.sql.execute(copy, [str(folder / f"{table}.csv")])
-    return f"{table}.csv"
+        cells[f"{name}:{kind}"] = joined if kind == "string[]" else cell(name, kind)
+    return cells
+
+
+def _write_csv(staged: Staged, cells: dict[str, str], rows: str, path: Path) -> None:
+    selected = ", ".join(f'{value} AS "{heading}"' for heading, value in cells.items())
+    copy = f"COPY (SELECT {selected} FROM {rows}) TO ? (FORMAT csv, HEADER, FORCE_QUOTE *)"
+    staged.sql.execute(copy, [str(path)])
 
 
 def _restore_empty_lists(db: Database, staged: Staged) -> None:

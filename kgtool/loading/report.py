@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from kgtool.cypher import statement
 from kgtool.database import Database
+from kgtool.database.loads import loaded_datasets
 from kgtool.loaders.staging import RowCount, Staged
 from kgtool.loading.coverage import Coverage, coverage
 from kgtool.text_table import text_table
@@ -42,7 +42,7 @@ def report(db: Database, parts: list[Staged], method: str) -> LoadReport:
     tables = main.nodes | {kind: table for (_, kind, _), table in main.edges.items()}
     datasets = [main.source]
     if main.source == "umls":  # it changes how much of every dataset is mapped
-        datasets = [row["dataset"] for row in db.read(statement("status/datasets"))]
+        datasets = loaded_datasets(db)
     notice = None
     if main.properties.get("order") == "file":
         notice = "Visits are in the file's order, which is not time order; see --admissions."

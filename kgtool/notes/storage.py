@@ -26,8 +26,9 @@ class NoteStore:
         self._db = db
         self._stamps = {"stamp": stamp, "stamps": stamps}
         self._concepts: dict[str, int] = {}
-        ((pending,),) = db.stream(statement("notes/pending"), **self._stamps)
-        self.pending: dict[int, int] = dict(pending)
+        self.pending: dict[int, int] = dict(
+            db.collected(statement("notes/pending"), **self._stamps)
+        )
 
     def batches(self, size: int) -> Iterator[Batch]:
         """Whole visits, with about ``size`` notes at a time."""
@@ -60,7 +61,9 @@ class NoteStore:
         """A batch as the flat lists that notes/write.cypher takes."""
         lists = {name: [x for note in found for x in getattr(note, name)] for name in Found._fields}
         if unknown := set(lists["cuis"]) - self._concepts.keys():
-            self._concepts.update(self._db.stream(statement("notes/concepts"), cuis=list(unknown)))
+            self._concepts.update(
+                self._db.collected(statement("notes/concepts"), cuis=list(unknown))
+            )
         notes = np.array([len(each) for each in batch.visits.values()])
         mentions = np.array([len(note.cuis) for note in found], np.int64)
         # A user may have deleted a concept since the index was built.

@@ -9,12 +9,13 @@ from typing import Any
 from kgtool.comparison.table import Comparison, cells
 from kgtool.database import connect, has_database
 from kgtool.explanation.context import mentions
-from kgtool.export.folder import Export
+from kgtool.models.model import Supervised
 from kgtool.report import charts
 from kgtool.report.analyses import SMALLEST_GROUP, Analysis
 from kgtool.report.page import write_page
 from kgtool.stored import locate
-from kgtool.training.reloading import export_of, load_model
+from kgtool.training.problem import Problem
+from kgtool.training.reloading import export_of, load_models
 from kgtool.training.run import Run, open_run
 from kgtool.training.scores import PatientScores
 from kgtool.workspace import File, Home, Workspace
@@ -45,7 +46,8 @@ def write_report(
     else:
         run = open_run(subject, home=workspace)
         folder, stored = run.path, export_of(run, export, workspace)
-        tasks = {task: _task(run, task, stored, workspace) for task in run.manifest["tasks"]}
+        models = load_models(run, run.manifest["tasks"], stored)
+        tasks = {problem.name: _task(run, problem, model, workspace) for problem, model in models}
         template = "run.html"
         values = {"run": run, "export": stored.manifest, "tasks": tasks, "smallest": SMALLEST_GROUP}
     path = Path(output or folder / "report.html").resolve()
@@ -53,9 +55,12 @@ def write_report(
     return Report(path)
 
 
-def _task(run: Run, task: str, export: Export, workspace: Workspace) -> dict[str, Any]:
+def _task(
+    run: Run, problem: Problem, objective: Supervised, workspace: Workspace
+) -> dict[str, Any]:
+    task, export = problem.name, problem.cohort.export
     logger.info("Analysing %s", task)
-    record, (problem, objective) = run.manifest["tasks"][task], load_model(run, task, export)
+    record = run.manifest["tasks"][task]
     stages = {
         "Pretraining": (record["pretraining"] or {}).get("epochs"),
         "Training": record["epochs"],

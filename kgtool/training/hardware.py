@@ -15,6 +15,7 @@ import torch.distributed as dist
 from filelock import FileLock, Timeout
 
 from kgtool.errors import KgtoolError
+from kgtool.stored import SCRATCH
 from kgtool.training.settings import Precision
 
 # PyTorch reads these at first use: huge pages, and small caches of oneDNN's kernels. Those would
@@ -89,7 +90,7 @@ def _held(folder: Path) -> Iterator[None]:
         logger.info("Another command is training %s. Waiting for it.", folder.name)
         held = lock.acquire()
     with held:
-        for scratch in list(folder.glob("**/.writing-*")):  # what a killed command was writing
+        for scratch in list(folder.glob(f"**/{SCRATCH}*")):  # what a killed command was writing
             shutil.rmtree(scratch)
         yield
 

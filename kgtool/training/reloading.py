@@ -1,6 +1,7 @@
 """A finished run's models, ready to score."""
 
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import safetensors.torch
@@ -29,11 +30,20 @@ def export_of(run: Run, path: str | os.PathLike[str] | None, workspace: Workspac
     return export
 
 
+def load_models(
+    run: Run, tasks: Iterable[str], export: Export
+) -> Iterator[tuple[Problem, Supervised]]:
+    """Each task on the export, with its trained model on the CPU. They share one cohort."""
+    about = run.manifest
+    stored = {
+        t: about["settings"][require_choice("trained task", t, about["tasks"])] for t in tasks
+    }
+    for problem in make_problems(export, {t: changed(Settings(), s) for t, s in stored.items()}):
+        model = build_model(problem.cohort, problem.target, problem.settings)
+        model.load_state_dict(safetensors.torch.load_file(run.path / f"{problem.name}.safetensors"))
+        model.prepare()
+        yield problem, Supervised(model, problem.task.output).eval()
+
+
 def load_model(run: Run, task: str, export: Export) -> tuple[Problem, Supervised]:
-    """The task on the export, and its trained model on the CPU."""
-    stored = run.manifest["settings"][require_choice("trained task", task, run.manifest["tasks"])]
-    (problem,) = make_problems(export, {task: changed(Settings(), stored)})
-    model = build_model(problem.cohort, problem.target, problem.settings)
-    model.load_state_dict(safetensors.torch.load_file(run.path / f"{task}.safetensors"))
-    model.prepare()
-    return problem, Supervised(model, problem.task.output).eval()
+    return next(load_models(run, [task], export))

@@ -85,11 +85,16 @@ class Run:
 
 def open_run(path: str | os.PathLike[str] | None = None, *, home: Home = None) -> Run:
     """Open a run by its folder or name, or else the latest, one from `train` for choice."""
-    runs = Workspace.at(home).root / "runs"
-    folder = locate(path, runs, ASKED_FOR) or locate(path, runs, "run.json")
+    workspace = Workspace.at(home)
+    folder = locate(path, workspace.root / "runs", "run.json") if path else latest_run(workspace)
     if folder is None:
         raise KgtoolError("There is no finished run yet. Run `kgtool train`.")
     return Run(folder, read_manifest(folder / "run.json", "run", FORMAT))
+
+
+def latest_run(workspace: Workspace) -> Path | None:
+    runs = workspace.root / "runs"
+    return locate(None, runs, ASKED_FOR) or locate(None, runs, "run.json")
 
 
 def finished_runs(workspace: Workspace) -> list[Run]:

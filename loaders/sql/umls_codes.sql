@@ -5,7 +5,7 @@ WITH atoms AS (
   SELECT *, if(sab = 'ICD9CM' AND regexp_matches(code, '^\d\d([.-]|$)'), 'ICD9PROC', sab) AS system
   FROM mrconso
   WHERE sab IN ('ICD9CM', 'ICD10CM', 'ICD10PCS', 'ATC') AND sab IN (FROM chosen)
-    AND code <> 'NOCODE' AND str IS NOT NULL
+    AND code <> 'NOCODE' AND lat = 'ENG' AND str IS NOT NULL
 )
 SELECT system || ':' || code AS key, system, code, sab, cui, aui, str, suppress,
        -- Entry terms and short forms may belong to other concepts than the code's own.

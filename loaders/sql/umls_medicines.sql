@@ -41,7 +41,7 @@ FROM mrsat;
 
 CREATE TABLE medicines AS
 WITH atoms AS (
-  SELECT cui, min(str) AS name, sorted_set(list(code) FILTER (sab = 'RXNORM')) AS rxcuis,
+  SELECT cui, min(str) FILTER (lat = 'ENG') AS name, sorted_set(list(code) FILTER (sab = 'RXNORM')) AS rxcuis,
          bool_or(sab = 'ATC' OR tty IN ('IN', 'PIN', 'MIN', 'BN')) AS is_substance
   FROM mrconso WHERE sab IN ('RXNORM', 'ATC') AND sab IN (FROM chosen) GROUP BY cui
 ), packages AS (

@@ -2,7 +2,8 @@
 CREATE TABLE chosen AS SELECT unnest(getvariable('chosen')) AS sab;
 
 CREATE VIEW atom_rows AS
-SELECT *, CASE WHEN english IS NOT TRUE THEN 'not English'
+SELECT *, ts = 'P' AND stt = 'PF' AND ispref = 'Y' AS preferred,
+          CASE WHEN lat IS DISTINCT FROM 'ENG' THEN 'not English'
                WHEN sab IS NULL OR sab NOT IN (FROM chosen) THEN 'source not chosen'
                WHEN suppress <> 'N' THEN 'suppressed or obsolete'
                WHEN cui IS NULL OR str IS NULL THEN 'no concept or name' END AS reason
@@ -47,3 +48,10 @@ QUALIFY rank() OVER (PARTITION BY sab, code
 
 CREATE TABLE concepts (key TEXT, cui TEXT, name TEXT, types TEXT[], sources TEXT[],
                        synonyms TEXT[], synonym_sources TEXT[], definition TEXT, codes TEXT[]);
+
+-- Two kinds of relation mirror each other when one's pairs are the other's, reversed. Sums of
+-- hashes show that in one pass, with no need of MRDOC.
+CREATE TABLE relation_kinds AS
+SELECT sab, rel, coalesce(rela, '') AS rela, bool_or(cui1 IS NULL) AS without_cui1,
+       sum(hash(cui1 || cui2)::HUGEINT) AS forwards, sum(hash(cui2 || cui1)::HUGEINT) AS backwards
+FROM mrrel GROUP BY ALL;

@@ -35,7 +35,7 @@ def test_browser_is_served_with_its_style_and_no_way_out(home):
 def test_data_outlives_a_kill_a_taken_port_and_a_lost_password(kgtool, home):
     query("CREATE (:Mine)", home=home)
     server = PrivateServer(home)
-    process, port = server.process(), server.state()["bolt"]
+    process, port = server.process(), server.ports()["bolt"]
     process.kill()
     process.wait()
     server.password_file.unlink()

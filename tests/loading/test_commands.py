@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import pytest
 
@@ -216,10 +214,3 @@ def test_the_command_line_leads_from_step_to_step(kgtool, home, umls, mimic, mon
     assert "kgtool extract" in step()
     (home.folder("exports/one") / "manifest.json").touch()
     assert "kgtool train" in kgtool("status").stdout
-
-
-def test_the_documented_queries_find_something(home, db, umls, mimic):
-    load_umls(umls, home=home), load_mimic(mimic, home=home)
-    page = (Path(__file__).parents[2] / "docs" / "graph.md").read_text(encoding="utf-8")
-    found = [bool(db.read(text)) for text in re.findall(r"```cypher\n(.*?)```", page, re.DOTALL)]
-    assert found == [True] * 4

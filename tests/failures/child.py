@@ -1,0 +1,108 @@
+"""The command line in a process of its own, which meets a fault at a chosen step.
+
+A step is a message to Neo4j, or a change to a file of the workspace, or the start of a program.
+"""
+
+import multiprocessing
+import os
+import re
+import resource
+import signal
+import socket
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from kgtool.cli import main
+from kgtool.database.processes import end, running
+from kgtool.database.server import PrivateServer
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    ["kgtool.loading", "kgtool.notes", "kgtool.training.fit", "kgtool.explanation.explainer"]
+)
+_CHANGES = {"os.rename", "os.mkdir", "shutil.rmtree", "shutil.copytree"}
+
+
+@dataclass(frozen=True)
+class Ended:
+    code: int
+    errors: str
+    steps: list[str]
+
+    @property
+    def message(self):
+        """The last line of a command that failed cleanly."""
+        assert self.code == 1 and "Traceback" not in self.errors, self.errors
+        return self.errors.splitlines()[-1]
+
+
+def kill(home):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def interrupt(home):
+    os.kill(os.getpid(), signal.SIGINT)
+
+
+def kill_server(home):
+    end(PrivateServer(home).process())
+
+
+def fill_the_servers_disk(home):
+    PrivateServer(home).process().rlimit(resource.RLIMIT_FSIZE, (1, 1))
+
+
+def kill_during_admin(home):
+    """Kill the command that runs Neo4j's admin tool, and so leave that running."""
+    while not (admin := next(running([f"-Dkgtool.admin={home.root / 'neo4j'}"]), None)):
+        time.sleep(0.01)
+    time.sleep(0.5)
+    admin.parent().kill()
+
+
+def start(home, *words, fault=None, at=None, largest_file=None):
+    """``at`` is a step's number or pattern. Returns a function that waits for the end."""
+    folder = tempfile.TemporaryDirectory()
+    arguments = home, list(map(str, words)), fault, at, largest_file, Path(folder.name)
+    (child := _FORKS.Process(target=_run, args=arguments)).start()
+
+    def wait():
+        child.join(300)
+        with folder:
+            errors, steps = (Path(folder.name, name).read_text() for name in ("errors", "steps"))
+        return Ended(child.exitcode, errors, steps.splitlines())
+
+    return wait
+
+
+def run(home, *words, **faults):
+    return start(home, *words, **faults)()
+
+
+def _run(home, words, fault, at, largest_file, folder):
+    os.dup2(os.open(folder / "errors", os.O_WRONLY | os.O_CREAT), 2)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    record, numbers = (folder / "steps").open("w", buffering=1), iter(range(10**9))
+
+    def step(name):
+        print(name, file=record)
+        if next(numbers) == at or (isinstance(at, str) and re.search(at, name)):
+            fault(home)
+
+    def audit(event, details):
+        changes = event in _CHANGES or (event == "open" and details[2] & os.O_WRONLY)
+        if event == "subprocess.Popen" or (changes and str(home.root) in str(details[0])):
+            step(f"{event} {details[0]}")
+
+    def sendall(connection, data, send=socket.socket.sendall):
+        send(connection, data)
+        step("message")
+
+    socket.socket.sendall = sendall
+    sys.addaudithook(audit)
+    if largest_file:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, resource.RLIM_INFINITY))
+    main(["--home", str(home.root), *words])

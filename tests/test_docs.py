@@ -1,0 +1,135 @@
+"""The manual's commands, queries and Python run, page after page, on generated files.
+
+The files get the names that the pages use. Models are tiny, and the name encoder is a small one.
+"""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import kgtool
+from kgtool.cli import main
+from kgtool.demo.generate import write_mimic, write_synthea, write_umls
+from kgtool.demo.run import ENCODER
+from kgtool.export import build
+from kgtool.training import config
+from tests.exports import TINY
+from tests.files import write_gbert
+from tests.graphs import wipe
+
+ROOT = Path(__file__).parents[1]
+# In the order in which they run. The last two load further datasets.
+PAGES = ["walkthrough", "../README", "graph", "notes", "python", "training", "explanations"]
+PAGES += ["cluster", "export", "compare", "database", "data", "benchmarks"]
+WITHOUT_EXAMPLES = ["architecture", "models", "tasks"]
+ELSEWHERE = ["adding-a-model"]  # in tests/comparison, as are the experiment files
+PATIENTS = 120
+
+
+@pytest.fixture(scope="module")
+def folder(server_home, tmp_path_factory):
+    wipe(server_home)
+    folder = tmp_path_factory.mktemp("downloads")
+    release = write_umls(folder / "RELEASE")
+    shutil.make_archive(folder / "umls-2025AB-metathesaurus-full", "zip", release)
+    write_mimic(folder / "mimic-iii-1.4", patients=PATIENTS)
+    write_mimic(folder / "more-patients", patients=PATIENTS + 20)
+    write_mimic(folder / "mimic-iv-3.1", patients=10, version=4)
+    (folder / "mimic-iv-3.1" / "note").rename(folder / "mimic-iv-note-2.2")
+    write_gbert(folder / "G-Bert" / "data")
+    write_synthea(folder / "output" / "csv", patients=10)
+    splits = [f"{50_000 + n},{('train', 'validation', 'test')[n % 3]}" for n in range(PATIENTS)]
+    for name, text in {
+        "ndc_to_atc.csv": "ndc,atc4\n00378-0032-01,C07AB\n",
+        "my-split.csv": "\n".join(["patient,split", *splits]),
+        "ccs.csv": blocks("export", "csv")[0],
+        "my-changes.toml": blocks("training", "toml")[0],
+    }.items():
+        (folder / name).write_text(text)
+
+    layers, encoder = config._layers, build.NameEncoder
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("KGTOOL_HOME", str(server_home.root))
+        patch.setattr("webbrowser.open", lambda url: None)
+        patch.setattr(build, "NameEncoder", lambda _, cache: encoder(ENCODER, cache))
+        patch.setattr(config, "_layers", lambda source: [*layers(source), dict(TINY)])
+        yield folder
+
+
+def text_of(page):
+    return (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL)
+
+
+def a_patient(number):
+    query = """MATCH (p:Patient) WHERE p.death IS NULL AND COUNT { (p)-[:HAD_VISIT]->() } > 1
+        RETURN p.id AS id ORDER BY id"""
+    return kgtool.query(query)[number]["id"]
+
+
+STAND_INS = {
+    "10006": lambda: a_patient(0),
+    "10011": lambda: a_patient(1),
+    "C0018801": lambda: kgtool.annotate("heart failure").mentions[0].cui,
+    "DIR": lambda: kgtool.open_export().path,
+    "mimic3-umls-strict-1a2b3c4d": lambda: kgtool.open_export().path,
+    "work/runs/mmugl-umls-seed0-5e6f7a8b": lambda: kgtool.open_run(home="work").path,
+    "UMLS_EXPORT": lambda: kgtool.export_graph().path,
+    "TREE_EXPORT": lambda: kgtool.export_graph("icd-atc").path,
+    "$graph": lambda: "icd-atc",
+}
+
+
+def run_shell(script):
+    for piped, line in re.findall(r'(?:echo "(.*)" \| |^ *|&& )kgtool ([^&\n]*)', script, re.M):
+        words = shlex.split(line, comments=True)
+        if "--experiment" not in words:
+            words = [str(STAND_INS[word]()) if word in STAND_INS else word for word in words]
+            result = CliRunner().invoke(main, words, input=piped, catch_exceptions=False)
+            assert result.exit_code == 0 and result.stdout.strip(), (line, result.stderr)
+            yield line
+
+
+def run_cypher(query):
+    (visit,) = kgtool.query("MATCH (v)-[:MENTIONS {negated: true}]->() RETURN v LIMIT 1")
+    assert kgtool.query(query, {"dataset": "mimic3", "visit": visit["v"]["id"]}), query
+    yield query
+
+
+def run_python(code):
+    exec(code, {})
+    yield code
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_page_runs(page, folder, server_home):
+    if page in ("data", "benchmarks"):
+        wipe(server_home)
+    runners = {"sh": run_shell, "console": run_shell, "cypher": run_cypher, "python": run_python}
+    examples = re.findall(rf"```({'|'.join(runners)})\n(.*?)```", text_of(page), re.DOTALL)
+    assert [done for language, text in examples for done in runners[language](text)]
+
+
+def test_no_page_is_left_out():
+    names = {path.stem for path in (ROOT / "docs").glob("*.md")}
+    assert names == {*PAGES, *WITHOUT_EXAMPLES, *ELSEWHERE} - {"../README"}
+    assert not any(blocks(page, "(?:sh|console|cypher|python)") for page in WITHOUT_EXAMPLES)
+
+
+@pytest.mark.parametrize("page", PAGES + WITHOUT_EXAMPLES + ELSEWHERE)
+def test_links_lead_somewhere(page):
+    source = ROOT / "docs" / f"{page}.md"
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = source.parent / name if name else source
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
