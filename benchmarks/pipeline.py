@@ -1,7 +1,7 @@
 """Time every command, with its peak memory, on generated UMLS and MIMIC files.
 
 Loads are compared with pandas and UNWIND … MERGE, and exports with reading one record an edge.
-Full size is --scale 1. It needs about 45 GB of disk, and is best run with --no-baselines.
+Full size is --scale 1. It needs about 70 GB of disk, and is best run with --no-baselines.
 """
 
 import json

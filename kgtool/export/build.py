@@ -169,12 +169,15 @@ def note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:
 
 
 def read_relations(
-    db: Database, cuis: list[str], sources: list[str], loaded: list[str]
+    db: Database, cuis: list[str], sources: list[str], loaded: list[str], have: Iterable[str] = ()
 ) -> list[Pair]:
+    """The related pairs among ``cuis``, less those between two that we ``have`` already."""
     text, wanted = statement("export/relations"), set(cuis)
+    if len(starts := sorted(wanted.difference(have))) < len(wanted):
+        text = text.replace("]->(other", "]-(other")
 
     def read(part: list[str]) -> list[Pair]:
         rows = db.collected(text, cuis=part, sources=sources, loaded=loaded)
         return [(cui, other) for cui, others in rows for other in others if other in wanted]
 
-    return [pair for pairs in in_threads(read, in_parts(cuis, 2_000)) for pair in pairs]
+    return [pair for pairs in in_threads(read, in_parts(starts, 2_000)) for pair in pairs]

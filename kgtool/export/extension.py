@@ -51,9 +51,9 @@ def extend(db: Database, export: Export, patients: list[str]) -> Export:
     codes = known_first(pd.concat([known, code_table(visits, nobody, records.tree, None)]))
     if is_umls:
         concepts = pd.concat([stored.nodes[stored.nodes["known"]], note_concepts(records, nobody)])
-        sources = about["sources"], loads["umls"]["sources"]
+        sources, have = (about["sources"], loads["umls"]["sources"]), stored.nodes["key"].tolist()
         fresh = umls_graph(
-            codes, records.tree, concepts, lambda cuis: read_relations(db, cuis, *sources)
+            codes, records.tree, concepts, lambda cuis: read_relations(db, cuis, *sources, have)
         )
     else:
         fresh = tree_graph(codes, records.tree)

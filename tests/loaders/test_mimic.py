@@ -237,3 +237,19 @@ def test_a_folder_with_two_downloads_or_none_is_refused(stage, tmp_path):
 def test_the_demos_keep_every_row(stage, shared_data, caplog, folder, counts):
     assert [count.kept for count in stage(read_mimic, shared_data / folder).counts[:5]] == counts
     assert not caplog.text
+
+
+def test_procedures_are_named_although_the_dictionary_has_headings(stage, tmp_path):
+    write_mimic4(tmp_path)
+    columns = "icd_code icd_version"
+    write_table(
+        tmp_path / "procedures_icd.csv",
+        f"subject_id hadm_id {columns}",
+        [(1, 900, "0550", 9), (1, 900, "02HV33Z", 10)],
+    )
+    titles = [("055", 10, "Upper veins, destruction"), ("02HV33Z", 10, "Central line")]
+    write_table(tmp_path / "d_icd_procedures.csv", f"{columns} long_title", titles)
+    names = stage(read_mimic, tmp_path).rows(
+        "SELECT mimic4_name FROM codes WHERE system = 'ICD10PCS'"
+    )
+    assert names == [("Central line",)]
