@@ -19,7 +19,6 @@ _OPTIONS = (
     "--id-type=actual",  # spares it a third of its work, that of looking keys up
     "--legacy-style-quoting=false",
     "--max-off-heap-memory=2g",
-    "--read-buffer-size=32m",
     "--bad-tolerance=0",
 )
 
@@ -27,7 +26,7 @@ _OPTIONS = (
 def import_tables(db: Database, staged: Staged, folder: Path) -> None:
     """The store is built beside the empty one, and takes its place only when it is whole."""
     log.info("Running Neo4j's importer")
-    inputs = list(_write_inputs(staged, folder))
+    inputs = [*_write_inputs(staged, folder), f"--read-buffer-size={_buffer_size(staged)}"]
     staged.sql.execute("SET memory_limit = '500MB'")  # the importer needs the rest
     multiline = f"--multiline-fields={str(staged.source != 'umls').lower()}"
     run_admin(folder, "database", "import", "full", "neo4j", *inputs, *_OPTIONS, multiline)
@@ -56,6 +55,15 @@ def _write_inputs(staged: Staged, folder: Path) -> Iterator[str]:
         rows = f"{by_node_id(staged, ends)} t ORDER BY tail"
         _write_csv(staged, cells, rows, folder / f"{table}.csv")
         yield f"--relationships={ends[1]}={table}.csv"
+
+
+def _buffer_size(staged: Staged) -> int:
+    """Room for the longest row, with every quote doubled. Each thread fills the heap with these."""
+    longest = 0
+    for table in staged.nodes.values():
+        row = f"strlen(concat({', '.join(_cells(staged, table).values())}))"
+        longest = max(longest, staged.column(f"SELECT max({row}) FROM {table} t")[0] or 0)
+    return 2 * (longest + 2**20)
 
 
 def _cells(staged: Staged, table: str) -> dict[str, str]:
