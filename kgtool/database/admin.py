@@ -3,8 +3,9 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -59,19 +60,25 @@ def run_admin(
     listing = home / "run" / "arguments"
     listing.touch(mode=0o600)
     listing.write_text("\n".join(["org.neo4j.cli.AdminTool", *arguments]), encoding="utf-8")
-    try:
-        done = subprocess.run(
+    with ExitStack() as held:
+        held.callback(listing.unlink)
+        errors = held.enter_context(tempfile.TemporaryFile())
+        tool = subprocess.Popen(
             [*java_command("1g"), _mark(home), "@run/arguments"],
             cwd=home,
             env=environment,
             stdin=stdin or subprocess.DEVNULL,
-            stdout=stdout or subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
+            stdout=subprocess.PIPE if stdout else subprocess.DEVNULL,
+            stderr=errors,
         )
-    finally:
-        listing.unlink()
-    if done.returncode:
-        cause = failure_cause(done.stderr.decode(errors="replace")).rstrip(".")
+        held.enter_context(tool)
+        held.callback(tool.kill)
+        if stdout and tool.stdout:  # Java says nothing when it cannot write its standard output
+            shutil.copyfileobj(tool.stdout, stdout)
+        failed = tool.wait()
+        errors.seek(0)
+        cause = failure_cause(errors.read().decode(errors="replace")).rstrip(".")
+    if failed:
         raise KgtoolError(
             f"Neo4j's `{' '.join(arguments[:2])}` failed: {cause}. "
             "If the disk is full, free some space and run the command again."

@@ -37,6 +37,8 @@ def dump_database(path: str | os.PathLike[str], *, home: Home = None) -> Backup:
             server.start()  # a store that was not stopped cleanly cannot be dumped
             with server.stopped(), unfinished.open("wb") as file:
                 run_admin(server.home, "database", "dump", "neo4j", "--to-stdout", stdout=file)
+                file.flush()
+                os.fsync(file.fileno())
                 unfinished.rename(target)
         finally:
             unfinished.unlink(missing_ok=True)

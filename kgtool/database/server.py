@@ -169,7 +169,9 @@ class PrivateServer:
         while not listening(process) >= {self.ports()[name] for name in _PORTS}:
             if not alive(process):
                 cause = failure_cause(self._console.read_text("utf-8", "replace"))
-                raise KgtoolError(f"Neo4j did not start: {cause} (see {self._console}).")
+                raise KgtoolError(
+                    f"Neo4j did not start: {cause}. Check the free space, and see {self._console}."
+                )
             if (polls := polls + 1) == 400:
                 log.info("Still starting. After an unclean stop, recovery can take minutes.")
             time.sleep(0.1)

@@ -1,6 +1,7 @@
 """The default engine: QuickUMLS's rules on an exact index, with no language model."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +40,9 @@ class Matcher:
         cuis = dictionary["cui"].to_numpy().astype(np.bytes_)
         bonus = dictionary["bonus"].to_numpy().astype(np.float32)
         for name, array in {**index._asdict(), "cuis": cuis, "bonus": bonus}.items():
-            np.save(folder / name, array)
+            with (folder / f"{name}.npy").open("wb") as file:
+                # Given the file itself, NumPy would not say why a write failed.
+                np.save(SimpleNamespace(write=file.write), array)
 
     def __call__(self, text: str) -> Found:
         reading, settings = Reading(text), self._settings

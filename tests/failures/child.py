@@ -11,6 +11,7 @@ import signal
 import socket
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,6 +54,12 @@ def kill_server(home):
 
 def fill_the_servers_disk(home):
     PrivateServer(home).process().rlimit(resource.RLIMIT_FSIZE, (1, 1))
+
+
+def fill_the_commands_disk(home):
+    """In a moment, so that a program that is just being started does not share the limit."""
+    limit = resource.RLIMIT_FSIZE, (4_000, resource.RLIM_INFINITY)
+    threading.Timer(0.5, resource.setrlimit, limit).start()
 
 
 def kill_during_admin(home):
@@ -101,6 +108,7 @@ def _run(home, words, fault, at, largest_file, folder):
         send(connection, data)
         step("message")
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     socket.socket.sendall = sendall
     sys.addaudithook(audit)
     if largest_file:

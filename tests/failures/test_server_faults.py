@@ -56,15 +56,15 @@ def test_a_log_that_a_full_disk_has_garbled_is_recovered(home, caplog):
     child.kill_server(home)
     logs = PrivateServer(home).data.glob("transactions/neo4j/neostore.transaction.db.*")
     log = max(logs, key=lambda file: int(file.suffix[1:]))
-    log.write_bytes(log.read_bytes() + log.read_bytes()[-3_001:-1_000])  # a buffer, flushed twice
+    log.write_bytes(log.read_bytes() + bytes(range(5, 250)))
     assert snapshot(home) == before
     assert "unreadable end of its log" in caplog.text
 
 
 def test_a_command_out_of_space_says_so_and_changes_nothing(home, files, tmp_path):
-    def refused(*words, largest_file):
+    def refused(*words, **fault):
         before = snapshot(home)
-        assert "space" in child.run(home, *words, largest_file=largest_file).message
+        assert "space" in child.run(home, *words, **fault).message
         assert snapshot(home) == before
         assert not [*home.root.glob("staging/*"), *home.root.glob("exports/*"), *tmp_path.iterdir()]
 
@@ -73,7 +73,8 @@ def test_a_command_out_of_space_says_so_and_changes_nothing(home, files, tmp_pat
     load_umls(files[0], home=home), load_mimic(files[1], home=home)
     refused("extract", largest_file=5_000)
     refused("export", "--graph", "icd-atc-co", largest_file=30_000)
-    refused("db", "dump", tmp_path / "graph.dump", largest_file=20_000)
+    dump = "db", "dump", tmp_path / "graph.dump"
+    refused(*dump, fault=child.fill_the_commands_disk, at="open .*/run/arguments")
     assert extract(home=home).notes and export_graph("icd-atc-co", home=home).path.exists()
 
 

@@ -83,11 +83,12 @@ def test_neither_the_order_nor_the_method_changes_the_graph(home, umls, mimic, t
         load_umls(umls, sources="MSH", replace=True, method="importer", home=home)
 
 
-def test_the_importer_takes_the_longest_note(home, db, tmp_path):
+def test_the_importer_takes_the_longest_note(home, tmp_path):
     text = 'a "quoted" line\n' * 400_000
     files = write_mimic3(tmp_path, noteevents=[(1, 900, 1, text), (1, 900, 2, text)])
     load_mimic(files, method="importer", home=home)
-    assert rows(db, "MATCH (n:Note) RETURN size(n.text)") == [(len(text),)] * 2
+    with connect(home) as db:
+        assert rows(db, "MATCH (n:Note) RETURN size(n.text)") == [(len(text),)] * 2
 
 
 def test_loading_again_writes_nothing_and_other_data_needs_replace(home, mimic, monkeypatch):
