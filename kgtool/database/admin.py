@@ -17,11 +17,6 @@ from kgtool.workspace import Workspace
 _OPENED = ("java.nio", "java.io", "sun.nio.ch", "java.util.concurrent")
 _FLAGS = (
     "-XX:+UseParallelGC",  # throughput matters here, and pauses do not
-    "-XX:CICompilerCount=6",  # on few cores, busy threads would starve the compiler
-    "-XX:-UseDynamicNumberOfCompilerThreads",
-    "-XX:MetaspaceSize=256m",  # or loading the classes sets off full collections
-    "-XX:+UnlockDiagnosticVMOptions",
-    "-XX:-BytecodeVerificationRemote",  # the jars' checksums have been verified instead
     *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
     "-Dio.netty.tryReflectionSetAccessible=true",
     "-Djdk.nio.maxCachedBufferSize=1024",
