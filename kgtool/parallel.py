@@ -9,7 +9,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Neo4j Community runs each query on one core, and gains little from more writers than this.
+# Neo4j gains little from more writers, and each of DuckDB's threads needs its share of the memory.
 THREADS = min(os.cpu_count() or 1, 4)
 
 

@@ -2,7 +2,6 @@
 
 import glob
 import hashlib
-import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kgtool.errors import KgtoolError
+from kgtool.parallel import THREADS
 
 _ROW_GROUP = 122_880  # what DuckDB gives to one thread
 
@@ -109,7 +109,7 @@ def staging(folder: Path, source: str = "") -> Iterator[Staged]:
     settings: dict[str, Any] = {
         "memory_limit": "2GB",
         "temp_directory": str(own / "spilled"),
-        "threads": min(os.cpu_count() or 1, 4),  # each needs its share of the memory
+        "threads": THREADS,
         "preserve_insertion_order": False,
         # Joins run as written. Its guesses about Parquet files have led to cross products.
         "disabled_optimizers": "join_order",

@@ -52,7 +52,7 @@ class Database:
                 telemetry_disabled=True,
                 connection_timeout=15,
                 max_transaction_retry_time=5 if self.server else 30,
-                initial_retry_delay=0.05,  # parallel batches deadlock now and then
+                initial_retry_delay=0.05,  # parallel batches can deadlock
                 liveness_check_timeout=1,
             )
 

@@ -62,10 +62,8 @@ def _write_nodes(db: Database, staged: Staged, label: str) -> Array:
         (done,) = db.write(text, source=staged.source, size=len(rows), **lists)
         return pa.record_batch([rows["key"].take(done["places"]), done["ids"]], ["key", "id"])
 
-    query, size = (
-        f"SELECT key{selected} FROM {table} t",
-        NOTE_BATCH if label == "Note" else NODE_BATCH,
-    )
+    query = f"SELECT key{selected} FROM {table} t"
+    size = NOTE_BATCH if label == "Note" else NODE_BATCH
     found = pa.Table.from_batches(
         in_threads(write, _read(staged, query, size, label, staged.size(table))),
         pa.schema({"key": pa.string(), "id": pa.int64()}),

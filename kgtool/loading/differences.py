@@ -17,7 +17,7 @@ _ARROW = {"long": pa.int64(), "boolean": pa.bool_(), "string[]": pa.list_(pa.str
 def reconcile(db: Database, staged: Staged, kind: str, wanted: str, tails: Array) -> str:
     """Delete the load's edges from ``tails`` that the table ``wanted`` lacks, and any repeats.
 
-    Returns the name of a table of the wanted edges that the graph lacks.
+    Returns a subquery of the wanted edges that the graph lacks.
     """
     kinds = properties(staged, wanted)
     _read_stored(db, staged, kind, kinds, tails)
