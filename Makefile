@@ -7,8 +7,9 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 demo: .venv/installed
 	$(BIN)/kgtool demo
 
+# Each of the two processes has a Neo4j of its own.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 # mypy and import-linter see loaders/, models/ and cypher/ only where they are installed.
 lint: .venv/installed-dev

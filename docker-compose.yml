@@ -7,8 +7,8 @@ services:
       - "127.0.0.1:7687:7687"
     environment:
       NEO4J_AUTH: neo4j/${NEO4J_PASSWORD:?Set NEO4J_PASSWORD to 8 characters or more}
-      NEO4J_server_memory_heap_max__size: 2g
-      NEO4J_server_memory_pagecache_size: 3g
+      NEO4J_server_memory_heap_max__size: ${KGTOOL_NEO4J_HEAP:-1g}
+      NEO4J_server_memory_pagecache_size: ${KGTOOL_NEO4J_PAGE_CACHE:-512m}
       NEO4J_db_tx__log_rotation_retention__policy: keep_none
       NEO4J_dbms_usage__report_enabled: "false"
       NEO4J_client_allow__telemetry: "false"

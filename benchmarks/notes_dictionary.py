@@ -15,7 +15,7 @@ from pyarrow import csv
 
 from kgtool.demo.table_files import RRF_COLUMNS, TableFiles
 from kgtool.notes.dictionary import NAME_BONUS
-from kgtool.notes.settings import PAPER_TYPES
+from kgtool.sources import PAPER_TYPES
 
 _CHUNK = 500_000
 

@@ -1,16 +1,15 @@
 """`kgtool train`: fit a run, and publish it where its database is at hand."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from kgtool.errors import require_choice
 from kgtool.export.folder import open_export
 from kgtool.publishing import Published, if_at_hand, write_run
 from kgtool.training import TASKS
-from kgtool.training.config import Config, resolve
-from kgtool.training.run import ASKED_FOR, Run
+from kgtool.training.config import Config, model_name, preset_of, require_same_model, resolve
+from kgtool.training.run import Run, mark_latest
 from kgtool.workspace import Home, Workspace
 
 
@@ -28,7 +27,7 @@ class Trained(Run):
 def train(
     task: str | Iterable[str] | None = None,
     *,
-    model: str | os.PathLike[str] = "mmugl",
+    model: str | os.PathLike[str] | None = None,
     seed: int = 0,
     export: str | os.PathLike[str] | None = None,
     config: Config | None = None,
@@ -40,14 +39,27 @@ def train(
 ) -> Trained:
     """Pretrain, fine-tune, evaluate and publish.
 
-    ``model`` is a preset or a settings file, and ``config`` a file or mapping of changes to it. By
-    default this takes the latest export, and every task that its data supports.
+    Args:
+        task: One or several. By default, every task that the data supports.
+        model: A preset or a settings file. By default ``config`` if it has a base, or ``mmugl``.
+        seed: For the weights' start and every random draw.
+        export: Its folder or name. By default, the latest.
+        config: A file or mapping of changes to the model's settings.
+        notes: Whether the notes' concepts are read, if the export has any.
+        horizon_days: The days after a discharge that count as a readmission.
+        device: ``cpu``, ``cuda`` or ``cuda:N``. By default, a GPU if one can be used.
+        publish: Whether the run is written into the graph, if that holds the export's data.
+        home: The workspace.
     """
     workspace = Workspace.at(home)
+    config = config or {}
+    if model is None:
+        model = config if not isinstance(config, Mapping) and preset_of(config) else "mmugl"
+    require_same_model(model, model_name(model), config)
     wanted = [task] if isinstance(task, str) else list(task or TASKS)
     tasks = sorted({require_choice("task", name, TASKS) for name in wanted}, key=TASKS.index)
     options = {} if horizon_days is None else {"horizon_days": horizon_days}
-    changes = config or {}, options | ({} if notes else {"notes": False})
+    changes = config, options | ({} if notes else {"notes": False})
     settings = {name: resolve(model, name, *changes) for name in tasks}
     opened = open_export(export, home=workspace)
 
@@ -56,8 +68,8 @@ def train(
     from kgtool.training.hardware import use_hardware
 
     with use_hardware(device) as hardware:
-        run = fit_run(opened, Path(model).stem, settings, seed, hardware, workspace)
-    (run.path / ASKED_FOR).touch()
+        run = fit_run(opened, model_name(model), settings, seed, hardware, workspace)
+    mark_latest(run)
     published = None
     if publish and hardware.leads:
         published = if_at_hand(run, workspace, lambda db: write_run(db, run))

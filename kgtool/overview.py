@@ -44,8 +44,8 @@ def status(home: Home = None) -> Status:
         with connect(workspace) as db:
             uri, loads = db.address.uri, stored_loads(db)
             (graph,) = db.read(statement("status/sizes"))
-    exports = [path.name for path in finished(workspace.root / "exports", "manifest.json")]
-    runs = [path.name for path in finished(workspace.root / "runs", "run.json")]
+    exports = [path.name for path in finished(workspace.path("exports"), "manifest.json")]
+    runs = [path.name for path in finished(workspace.path("runs"), "run.json")]
     if default := latest_run(workspace):
         runs.sort(key=default.name.__eq__)
     states = {source: load["state"] for source, load in loads.items()}

@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
 from kgtool.database import Database, connect
 from kgtool.database.browsing import BrowserLink
 from kgtool.errors import KgtoolError, require_choice
-from kgtool.export.extension import UPCOMING, extend
+from kgtool.export.extension import UPCOMING, current_records, extend
 from kgtool.export.folder import Export
-from kgtool.export.records import all_patients
+from kgtool.export.records import all_patients, changed_patients
 from kgtool.publishing import patient_link, write_metrics, write_scores
 from kgtool.ragged import Array
 from kgtool.stored import fingerprint, replacing
@@ -24,7 +25,7 @@ from kgtool.text_table import text_table
 from kgtool.training.evaluation import score_table
 from kgtool.training.problem import Problem
 from kgtool.training.problem import predict as score
-from kgtool.training.reloading import export_of, load_models
+from kgtool.training.reloading import export_of, load_models, require_same_scores
 from kgtool.training.run import open_run
 from kgtool.training.samples import samples_of
 from kgtool.workspace import Home, Workspace
@@ -43,7 +44,10 @@ class Predicted:
 
     @property
     def scores(self) -> pd.DataFrame:
-        """task, split, patient, visit, label and score. The split is ``new`` or ``upcoming``."""
+        """task, split, patient, visit, label and score.
+
+        The split is the patient's in the run's export, ``new`` if it lacks them, or ``upcoming``.
+        """
         return pd.read_parquet(self.path)
 
     def __str__(self) -> str:
@@ -59,16 +63,27 @@ def predict(
     export: str | os.PathLike[str] | None = None,
     home: Home = None,
 ) -> Predicted:
-    """Score the patients, by default all those that the run's export does not hold.
+    """Score patients as the graph has them now, and write the scores into it.
 
     Diagnosis and heart failure are also predicted for each living patient's upcoming visit.
+
+    Args:
+        patients: Their ids. By default, all who have a visit that the run's export lacks.
+        run: Its folder or name. By default, the latest.
+        tasks: By default, all of the run's.
+        export: The run's export, if it has been moved.
+        home: The workspace.
     """
     workspace, opened = Workspace.at(home), open_run(run, home=home)
     trained, stored = opened.manifest["tasks"], export_of(opened, export, workspace)
     chosen = [require_choice("trained task", task, trained) for task in _listed(tasks) or trained]
+    require_same_scores(opened, chosen, stored)
     with connect(workspace) as db, db.exclusive():
         ids = _listed(patients) or _new_patients(db, stored)
-        live, tables = extend(db, stored, ids), []
+        records = current_records(db, stored, ids, with_notes=opened.reads_notes(chosen))
+        live = extend(db, stored, records)
+        splits = _own_splits(stored, live)
+        tables = []
         for problem, objective in load_models(opened, chosen, live):
             samples = samples_of(
                 problem.cohort,
@@ -77,9 +92,8 @@ def predict(
             )
             upcoming = problem.cohort.flagged(UPCOMING)[samples.visit]
             scores = score(objective, samples, torch.device("cpu"))
-            tables.append(
-                score_table(problem, samples, scores, np.where(upcoming, UPCOMING, "new"))
-            )
+            split = np.where(upcoming, UPCOMING, splits[samples.visit])
+            tables.append(score_table(problem, samples, scores, split))
         table = pa.concat_tables(tables).drop_columns("truth")
         path = (
             workspace.folder("predictions")
@@ -88,8 +102,10 @@ def predict(
         with replacing(path) as scratch:
             pq.write_table(table, scratch)
         write_metrics(db, opened)
-        counts = write_scores(db, opened, path, chosen)
-        return Predicted(path, len(ids), counts, patient_link(db, opened, "new"))
+        counts, _ = write_scores(db, opened, path, chosen)
+        scored = set(table["patient"].unique().to_pylist())
+        shown = next((id_ for id_ in ids if id_ in scored), ids[0])
+        return Predicted(path, len(ids), counts, patient_link(db, opened, shown))
 
 
 def predictable(problem: Problem) -> Array:
@@ -100,8 +116,10 @@ def predictable(problem: Problem) -> Array:
         usable = later & (np.diff(cohort.diagnoses.ptr) > 0)
     elif problem.name in NEXT_VISIT_TASKS:
         usable = ~task.left_out.get("not the last visit of the window", ~later)
+    elif problem.name == "readmission":
+        usable = real & ~cohort.died & ~cohort.undischarged
     else:
-        usable = real & ~(cohort.died & (problem.name == "readmission"))
+        usable = real
     return np.asarray(usable)
 
 
@@ -109,8 +127,16 @@ def _listed(values: str | Iterable[str]) -> list[str]:
     return [values] if isinstance(values, str) else list(dict.fromkeys(map(str, values)))
 
 
+def _own_splits(export: Export, live: Export) -> Array:
+    """For each visit of ``live``, the split that its patient has in the run's ``export``."""
+    rows = pc.index_in(live.visits["patient"], export.visits["patient"].combine_chunks())
+    return np.asarray(export.visits["split"].take(rows).fill_null("new"))
+
+
 def _new_patients(db: Database, export: Export) -> list[str]:
-    loaded = all_patients(db, export.manifest["dataset"])
-    if new := sorted(set(loaded) - set(export.visits["patient"].to_pylist())):
+    dataset = export.manifest["dataset"]
+    if new := changed_patients(db, dataset, all_patients(db, dataset), export.visits):
         return new
-    raise KgtoolError("The run's export holds every loaded patient. Name some, or load more.")
+    raise KgtoolError(
+        "The run's export holds every loaded patient and visit. Name some, or load more with --add."
+    )

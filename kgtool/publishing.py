@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +20,9 @@ from kgtool.database import Database, connect, has_database, stored_loads
 from kgtool.database.browsing import BrowserLink, link_to
 from kgtool.errors import KgtoolError
 from kgtool.ragged import as_lists, ranges
-from kgtool.stored import fingerprint
+from kgtool.stored import fingerprint, reading
 from kgtool.training.run import VECTORS, Run, open_run
+from kgtool.training.score_text import TOO_FEW
 from kgtool.workspace import Home, Workspace
 
 TOP_LABELS = 20
@@ -88,21 +90,32 @@ def write_metrics(db: Database, *runs: Run, state: str | None = None) -> None:
         db.write(statement("publish/run"), run=id_, facts=facts, metrics=metrics, state=state)
 
 
-def write_scores(db: Database, run: Run, path: Path, tasks: Iterable[str]) -> dict[str, int]:
-    """Write the predictions in a Parquet file, and count them by task."""
-    text, counts = statement("publish/predictions"), {}
+def write_scores(
+    db: Database, run: Run, path: Path, tasks: Iterable[str]
+) -> tuple[dict[str, int], int]:
+    """Write the predictions of ``tasks`` that the Parquet file ``path`` holds for the ``run``.
+
+    Returns how many it holds by task, and how many of all those had their visit in the graph.
+    """
+    text = statement("publish/predictions")
     own = {"run": run.manifest["id"], "dataset": run.manifest["export"]["dataset"]}
+    counts: dict[str, int] = {}
+    written = 0
     for task in tasks:
-        table = _top_labels(pq.read_table(path, filters=[("task", "=", task)]))
+        with reading(path):
+            table = _top_labels(pq.read_table(path, filters=[("task", "=", task)]))
         linked = LINKED_CODES if task in ("medication", "diagnosis") else 0
-        db.write_batches(text, _rows(table, task), size=2000, **own, task=task, linked=linked)
+        for rows in _batches(table, task, 2000):
+            written += db.write(text, rows=rows, **own, task=task, linked=linked)[0]["written"]
         counts[task] = len(table)
-    return counts
+    return counts, written
 
 
-def patient_link(db: Database, run: Run, split: str) -> BrowserLink:
-    query = statement("publish/show_patient").replace("$split", json.dumps(split))
-    return link_to(db, query.replace("$run", json.dumps(run.manifest["id"])))
+def patient_link(db: Database, run: Run, patient: str | None = None) -> BrowserLink:
+    """A link that draws the ``run``'s predictions for the ``patient``, or else for a test visit."""
+    values = {"run": run.manifest["id"], "patient": patient}
+    query = statement("publish/show_test_visit" if patient is None else "publish/show_patient")
+    return link_to(db, re.sub(r"\$(run|patient)", lambda name: json.dumps(values[name[1]]), query))
 
 
 def vector_label(run: str) -> str:
@@ -113,19 +126,23 @@ def vector_label(run: str) -> str:
 def write_run(db: Database, run: Run) -> Published:
     id_ = run.manifest["id"]
     write_metrics(db, run, state="writing")
-    counts = write_scores(db, run, run.path / "predictions.parquet", run.manifest["tasks"])
+    db.run(statement("publish/orphans"), run=id_)
+    counts, written = write_scores(db, run, run.path / "predictions.parquet", run.manifest["tasks"])
     index = _write_vectors(db, run) if (run.path / VECTORS).exists() else None
     db.run(statement("publish/name_index"))
-    written = db.write(statement("publish/finish"), run=id_, index=index)[0]["predictions"]
-    return Published(id_, written, sum(counts.values()) - written, patient_link(db, run, "test"))
+    db.write(statement("publish/finish"), run=id_, index=index)
+    return Published(id_, written, sum(counts.values()) - written, patient_link(db, run))
 
 
 def _write_vectors(db: Database, run: Run) -> str:
     """Returns the name of their index."""
-    table, label = pq.read_table(run.path / VECTORS), vector_label(run.manifest["id"])
+    label = vector_label(run.manifest["id"])
+    with reading(run.path / VECTORS) as path:
+        table = pq.read_table(path)
     table = pa.table({"key": table["key"], "vector": table["vector"].cast(pa.list_(pa.float32()))})
     text = statement("publish/vectors").replace(":Vector", f":{label}")
-    db.write_batches(text, _rows(table, "vectors"), size=1000, run=run.manifest["id"])
+    for rows in _batches(table, "vectors", 1000):
+        db.write(text, rows=rows, run=run.manifest["id"])
     db.run(statement("publish/vector_index").replace("Vector", label))
     return f"kgtool_{label}"
 
@@ -140,11 +157,11 @@ def _top_labels(table: pa.Table) -> pa.Table:
     return pa.table({name: table[name].take(starts) for name in ("visit", "split")} | lists)
 
 
-def _rows(table: pa.Table, what: str) -> Iterator[dict[str, Any]]:
-    for batch in tqdm(table.to_batches(2000), f"Publishing {what}", leave=False, disable=None):
-        yield from batch.to_pylist()
+def _batches(table: pa.Table, what: str, size: int) -> Iterator[list[dict[str, Any]]]:
+    for batch in tqdm(table.to_batches(size), f"Publishing {what}", leave=False, disable=None):
+        yield batch.to_pylist()
 
 
 def _metric_caption(row: dict[str, Any]) -> str:
     value = "undefined" if row["value"] is None else f"{row['value']:.1%}"
-    return f"{row['task']} {row['metric']} {value}"
+    return f"{row['task']} {row['metric']} {TOO_FEW if row['too_few'] else value}"

@@ -1,5 +1,6 @@
 """Listing and removing runs."""
 
+import logging
 from dataclasses import dataclass
 
 from kgtool.cypher import statement
@@ -8,8 +9,10 @@ from kgtool.errors import KgtoolError
 from kgtool.publishing import vector_label
 from kgtool.stored import scratch_in
 from kgtool.text_table import text_table
-from kgtool.training.run import finished_runs
+from kgtool.training.run import Run, finished_runs
 from kgtool.workspace import Home, Workspace
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -81,8 +84,22 @@ def remove_run(run: str, *, files: bool = False, home: Home = None) -> Runs:
             )
             db.write(statement("runs/mark_removing"), run=run)
             db.run(statement("runs/remove"), run=run)
-    for stored in finished_runs(workspace) if files else ():
-        if stored.manifest["id"] == run:
-            with scratch_in(stored.path.parent) as doomed:  # so that no half of a run is left
-                stored.path.rename(doomed / "run")
+            db.run(statement("load/drop_placeholders"))
+    if files:
+        for stored in finished_runs(workspace):
+            if stored.path.name == stored.manifest["id"] == run:
+                _delete(stored)
+            elif stored.manifest["id"] == run:
+                logger.warning("%s is a copy that kgtool did not make, so it stays.", stored.path)
     return list_runs(workspace)
+
+
+def _delete(run: Run) -> None:
+    """The folder goes in one step, so that no half is left, unless it holds other files."""
+    if set(run.path.iterdir()) <= set(run.files):
+        with scratch_in(run.path.parent) as doomed:
+            run.path.rename(doomed / "run")
+        return
+    for file in run.files:
+        file.unlink(missing_ok=True)
+    logger.warning("%s stays, with the files that kgtool did not make.", run.path)

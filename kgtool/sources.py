@@ -1,4 +1,4 @@
-"""Which UMLS source vocabularies take part in extraction and export."""
+"""Which UMLS sources take part in extraction and export, and what the MMUGL paper chose."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
@@ -10,6 +10,21 @@ PAPER = frozenset({
     "ICNP", "NCI_CDISC", "NIC", "NOC", "PCDS", "RAM", "RXNORM", "SNOMEDCT_US", "WHO",
 })  # fmt: skip
 DEFAULT = PAPER | {"HPO", "ICD10", "ICD10CM", "ICD10PCS", "MSH"}
+PAPER_CATEGORIES = frozenset(
+    {"discharge summary", "general", "nursing", "physician", "radiology", "respiratory"}
+)
+
+# The 95 semantic types that MMUGL accepts.
+PAPER_TYPES = tuple(
+    f"T{number:03}"
+    for first, last in [
+        (1, 2), (4, 5), (7, 7), (10, 10), (13, 13), (17, 25), (28, 34), (37, 42), (44, 61),
+        (63, 65), (67, 70), (73, 74), (77, 77), (79, 83), (85, 85), (89, 91), (93, 93), (97, 102),
+        (121, 123), (125, 127), (129, 131), (167, 170), (184, 185), (190, 192), (195, 195),
+        (200, 201), (203, 203),
+    ]
+    for number in range(first, last + 1)
+)  # fmt: skip
 
 # Everyday names that are spelt too differently from the abbreviation for a fuzzy match.
 _EVERYDAY = {"SNOMED": "SNOMEDCT_US", "LOINC": "LNC", "MEDDRA": "MDR", "MESH": "MSH"}

@@ -12,6 +12,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError
+
 from kgtool.errors import KgtoolError
 
 SCRATCH = ".kgtool-writing-"
@@ -44,12 +46,39 @@ def scratch_in(parent: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a scratch path that takes the place of ``path`` in one step, once it is written."""
+    """Give a scratch path that takes the place of ``path`` in one step, once it is written.
+
+    Only its owner can read the file, since most of what kgtool writes is patient data.
+    """
+    require_writable(path)
     with scratch_in(path.parent) as folder:
-        yield folder / path.name
-        with (folder / path.name).open("rb") as written:
+        scratch = folder / path.name
+        yield scratch
+        with scratch.open("r+b") as written:  # Windows syncs only what is open for writing
             os.fsync(written.fileno())  # or a power cut could leave it empty
-        (folder / path.name).replace(path)
+        scratch.chmod(0o600)
+        scratch.replace(path)
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a file that could not be written, by the name that the user gave it."""
+    if not path.parent.is_dir():
+        raise KgtoolError(f"Cannot write {path}: the folder {path.parent} does not exist. Make it.")
+    if path.is_dir():
+        raise KgtoolError(f"Cannot write {path}: it is a folder. Name a file.")
+    if not os.access(path.parent, os.W_OK):
+        raise KgtoolError(f"Cannot write {path}: permission denied. Choose another folder.")
+
+
+@contextmanager
+def reading(path: Path, step: str = "Copy or train the run again") -> Iterator[Path]:
+    """Name a tensor or Parquet file that turns out to be damaged. ``step`` says what to do."""
+    try:
+        yield path
+    except PermissionError:
+        raise
+    except (OSError, ValueError, SafetensorError) as error:
+        raise KgtoolError(f"{path} is missing, cut off or damaged. {step}.") from error
 
 
 def write_manifest(path: Path, content: dict[str, Any]) -> None:
@@ -82,6 +111,18 @@ def locate(wanted: str | os.PathLike[str] | None, within: Path, marker: str) -> 
 
 
 def finished(within: Path, marker: str) -> list[Path]:
-    """The folders that have ``marker``, oldest first."""
-    markers = sorted(within.glob(f"[!.]*/{marker}"), key=lambda path: path.stat().st_mtime_ns)
-    return [path.parent for path in markers]
+    """The folders that have the manifest ``marker``, oldest first by the time that it records.
+
+    A copy such as ``NAME (copy)`` has its original's time, and goes before it.
+    """
+    manifests = within.glob(f"[!.]*/{marker}")
+    ordered = sorted(manifests, key=lambda path: (_created(path), -len(str(path)), path))
+    return [path.parent for path in ordered]
+
+
+def _created(manifest: Path) -> str:
+    """A damaged manifest has its file's time, so that an older folder does not stand in for it."""
+    try:
+        return str(json.loads(manifest.read_bytes())["created"])
+    except (ValueError, KeyError, TypeError):
+        return datetime.fromtimestamp(manifest.stat().st_mtime, UTC).isoformat()

@@ -9,6 +9,7 @@ import pyarrow as pa
 from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Staged
 from kgtool.loaders.tables import Table
+from kgtool.text_files import read_text
 
 _COLUMNS = ("ndc", "rxcui", "atc4")
 _LONGEST_LITERAL = 20_000_000
@@ -17,6 +18,7 @@ _LONGEST_LITERAL = 20_000_000
 def read_drug_maps(staged: Staged, paths: Sequence[Path]) -> None:
     """Stage tables with two or more of ``ndc``, ``rxcui`` and ``atc4``, or GAMENet's file."""
     staged.source = "drug-map"
+    staged.files += paths
     staged.sql.execute("CREATE TABLE entries (ndc TEXT, rxcui TEXT, atc4 TEXT)")
     for path in paths:
         if not path.is_file():
@@ -29,10 +31,7 @@ def read_drug_maps(staged: Staged, paths: Sequence[Path]) -> None:
         distinct = "(SELECT DISTINCT * FROM map_rows WHERE reason IS NULL)"
         if not staged.count(path.name, "map_rows", merged_into=distinct).kept:
             raise KgtoolError(f"{path} has no row with two of {', '.join(_COLUMNS)}.")
-    staged.sql.execute(
-        """CREATE TABLE mappings AS SELECT DISTINCT
-        concat(ndc, '|', rxcui, '|', atc4) AS key, key AS id, * FROM entries"""
-    )
+    staged.run("mappings")
     staged.nodes["Mapping"] = "mappings"
 
 
@@ -48,7 +47,7 @@ def _read_literal(staged: Staged, path: Path) -> None:
     if path.stat().st_size > _LONGEST_LITERAL:
         raise KgtoolError(f"{path} is past the limit of {_LONGEST_LITERAL:,} bytes. Give a table.")
     try:
-        pairs = ast.literal_eval(path.read_text(encoding="utf-8-sig").strip()).items()
+        pairs = ast.literal_eval(read_text(path).strip()).items()
     except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError, MemoryError):
         raise KgtoolError(f"{path} is not a whole dictionary from NDC to RxCUI.") from None
     cells = {"ndc": [str(ndc) for ndc, _ in pairs], "rxcui": [str(rxcui) for _, rxcui in pairs]}

@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from kgtool.errors import KgtoolError
 from kgtool.loaders.folders import refuse_other_format
 from kgtool.loaders.staging import Staged
+from kgtool.text_files import SAVE_AS_UTF8
 
 # `as_<kind>` in cells.sql reads each kind of column, except for the two that hold times: a `time`
 # is the clock as it is written, and an `instant` is moved to UTC.
@@ -28,13 +29,14 @@ LONGEST_ROW = 8_000_000
 _HEADER_LINES = 50
 _SHEET_ROWS = 1_048_576
 _MIXED, _OPEN = "invalid state", "unterminated quote"
+_NOT_UTF8 = "it is not UTF-8 text"
 # Signs in DuckDB's errors, and what they mean.
 _CAUSES = {
     _OPEN: "a quote is not closed or not doubled, so the file may be cut off",
     "too few cells": "a row has too few cells, so the file may be cut off",
     "Expected Number of Columns": "a row has more cells than the header",
     "too many cells": "a row has more cells than the header, such as a row name",
-    "Invalid unicode": "it is not UTF-8 text",
+    "Invalid unicode": _NOT_UTF8,
     "Maximum line size": f"a row is longer than the limit of {LONGEST_ROW:,} bytes",
     "GZIP": "its compressed data is cut off or damaged",
     _MIXED: "its line endings or quotes are mixed",
@@ -65,7 +67,7 @@ class CsvFile:
         else:
             raise NoHeader(
                 f"{path} has no header line that names {' or '.join(landmarks)}. Save it with "
-                "its column names, separated by commas, semicolons, tabs or bars."
+                "its column names, in UTF-8, separated by commas, semicolons, tabs or bars."
             )
         if lines[0].endswith("\r") and lines[1] == "\r\n":  # DuckDB would put the \n in a cell
             raise KgtoolError(f"The lines of {path} end in CR CR LF. Save it with LF or CR LF.")
@@ -154,7 +156,7 @@ class ParquetFile:
         with _named_errors(path):
             schema = pq.read_schema(path)
         self.header = [_column_name(name) for name in schema.names]
-        self._types = dict(zip(self.header, schema.types, strict=True))
+        self._types = schema.types
 
     def copy(self, staged: Staged, table: str, kinds: Mapping[str, Kind]) -> None:
         """Add the rows to ``table``, whose columns are those of ``kinds``."""
@@ -169,7 +171,8 @@ class ParquetFile:
     def _cell(self, column: str, kind: Kind) -> str:
         if column not in self.header:
             return "NULL"
-        cell, type_ = f"c{self.header.index(column)}", self._types[column]
+        place = self.header.index(column)
+        cell, type_ = f"c{place}", self._types[place]
         if kind == "icd" and (pa.types.is_integer(type_) or pa.types.is_floating(type_)):
             raise KgtoolError(
                 f"{self.path} holds {column} as numbers, so its codes have lost their leading "
@@ -214,7 +217,7 @@ def _named_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        cause = _CAUSES["Invalid unicode"]
+        cause = _NOT_UTF8
     except (EOFError, gzip.BadGzipFile, zlib.error):
         cause = _CAUSES["GZIP"]
     except PermissionError:
@@ -230,4 +233,5 @@ def _named_errors(path: Path) -> Iterator[None]:
         cause = (cause or "it is cut off or damaged") + (f" (row {row[1]})" if row else "")
     else:
         return
-    raise KgtoolError(f"Cannot read {path}: {cause}. Download or save it again.")
+    step = SAVE_AS_UTF8 if cause.startswith(_NOT_UTF8) else "Download or save it again"
+    raise KgtoolError(f"Cannot read {path}: {cause}. {step}.")

@@ -5,11 +5,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.folders import files_under, find_file
+from kgtool.loaders.folders import Download, open_download
 from kgtool.loaders.pickles import read_frame
 from kgtool.loaders.staging import Staged
 from kgtool.loaders.tables import Table
 from kgtool.loaders.visits import check_codes, describe_visits
+from kgtool.text_files import read_text
 
 _SPLITS = {"train": "train-id.txt", "validation": "eval-id.txt", "test": "test-id.txt"}
 _COLUMNS = ["SUBJECT_ID", "HADM_ID", "ICD9_CODE", "ATC4"]
@@ -18,14 +19,20 @@ _COLUMNS = ["SUBJECT_ID", "HADM_ID", "ICD9_CODE", "ATC4"]
 def read_gbert(staged: Staged, path: Path, *, admissions: Path | None = None) -> None:
     """Stage the benchmark. Visits keep the file's order, unless ``admissions`` dates them."""
     staged.source = "gbert"
-    files = files_under(path)
+    with open_download(staged, path) as download:
+        _read_benchmark(staged, download, admissions)
 
+
+def _read_benchmark(staged: Staged, download: Download, admissions: Path | None) -> None:
     def needed(name: str) -> Path:
-        if file := find_file(files, name, ""):
+        if file := download.file(name):
             return file
-        raise KgtoolError(f"{path} has no {name}. Give the G-Bert repository or its data folder.")
+        raise KgtoolError(
+            f"{download.path} has no {name}. Give the G-Bert repository or its data folder."
+        )
 
-    multi, single = needed("data-multi-visit.pkl"), find_file(files, "data-single-visit.pkl", "")
+    multi = needed("data-multi-visit.pkl")
+    single = download.file("data-single-visit.pkl")
     pickles = [multi, single] if single else [multi]
     staged.sql.register("frames", pa.concat_tables(_rows(file) for file in pickles))
     split = [(id_, name) for name, file in _SPLITS.items() for id_ in _words(needed(file))]
@@ -45,7 +52,7 @@ def read_gbert(staged: Staged, path: Path, *, admissions: Path | None = None) ->
 
 
 def _words(path: Path) -> list[str]:
-    if words := path.read_text(encoding="utf-8-sig", errors="replace").split():
+    if words := read_text(path).split():
         return words
     raise KgtoolError(f"{path} is empty. Download it again.")
 
@@ -74,6 +81,7 @@ def _read_times(staged: Staged, admissions: Path | None) -> None:
         columns = "hadm_id TEXT, admittime TIMESTAMP, dischtime TIMESTAMP"
         staged.sql.execute(f"CREATE TABLE admission_file ({columns})")
     elif admissions.is_file():
+        staged.files.append(admissions)
         Table(staged, admissions, "hadm_id").read(
             "admission_file", {"hadm_id": "digits", "admittime": "time", "dischtime": "time"}
         )

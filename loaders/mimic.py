@@ -4,15 +4,29 @@ import logging
 from pathlib import Path
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.folders import files_under, find_table
+from kgtool.loaders.folders import Download, open_download
 from kgtool.loaders.formats import LONGEST_ROW, Kind
-from kgtool.loaders.staging import Staged
+from kgtool.loaders.staging import Part, Staged
 from kgtool.loaders.tables import Table
-from kgtool.loaders.visits import check_codes, count_rows, describe_visits, refuse_conflicts
+from kgtool.loaders.visits import (
+    ORDERS,
+    PROCEDURES,
+    check_codes,
+    count_rows,
+    describe_visits,
+    refuse_conflicts,
+    summarise_contents,
+)
 
 _VISIT: dict[str, Kind] = {"subject_id": "digits", "hadm_id": "digits"}
 _SYSTEMS = {"diagnoses": ["ICD9CM", "ICD10CM"], "procedures": ["ICD9PROC", "ICD10PCS"]}
-_CATEGORIES = {"noteevents": None, "discharge": "Discharge summary", "radiology": "Radiology"}
+_NOTES = {
+    "mimic3": {"noteevents": Part("notes", "HAS_NOTE")},
+    "mimic4": {
+        "discharge": Part("discharge-notes", "HAS_NOTE", "Discharge summary"),
+        "radiology": Part("radiology-notes", "HAS_NOTE", "Radiology"),
+    },
+}
 # A spreadsheet's cell holds 32,767 characters, or a few less when they come from a CSV file.
 _FULL_CELL = range(32_750, 32_768)
 logger = logging.getLogger(__name__)
@@ -20,27 +34,35 @@ logger = logging.getLogger(__name__)
 
 def read_mimic(staged: Staged, path: Path, *, notes: Path | None = None) -> None:
     """Stage a download. The columns of its diagnoses say whether it is MIMIC-III or IV."""
-    files = files_under(path)
-    patients, admissions, diagnoses = (
-        Table(staged, _needed(files, name, path), "subject_id")
-        for name in ("patients", "admissions", "diagnoses_icd")
-    )
-    staged.source = "mimic3" if "icd9_code" in diagnoses.header else "mimic4"
-    _read_stays(staged, patients, admissions)
-    for kind in _SYSTEMS:
-        _read_codes(staged, files, kind)
-    if found := find_table(files, "prescriptions"):
-        _read_orders(staged, Table(staged, found, "subject_id"))
-    describe_visits(staged)
-    _read_notes(staged, files, notes)
+    with open_download(staged, path) as download:
+        patients, admissions, diagnoses = (
+            Table(staged, _needed(download, name), "subject_id")
+            for name in ("patients", "admissions", "diagnoses_icd")
+        )
+        staged.source = "mimic3" if "icd9_code" in diagnoses.header else "mimic4"
+        _read_stays(staged, patients, admissions)
+        _read_codes(download, diagnoses, "diagnoses")
+        if procedures := download.table("procedures_icd"):
+            _read_codes(download, Table(staged, procedures, "subject_id"), "procedures")
+        if orders := download.table("prescriptions"):
+            _read_orders(staged, Table(staged, orders, "subject_id"))
+        staged.given |= {PROCEDURES: bool(procedures), ORDERS: bool(orders)}
+        describe_visits(staged)
+        if notes is None:
+            _read_notes(staged, download)
+            return
+    with open_download(staged, notes) as download:
+        if not _read_notes(staged, download):
+            tables = " or ".join(_NOTES[staged.source])
+            raise KgtoolError(f"{notes} has no {tables} table. Check --notes.")
 
 
-def _needed(files: list[Path], name: str, path: Path) -> list[Path]:
-    if found := find_table(files, name):
+def _needed(download: Download, name: str) -> list[Path]:
+    if found := download.table(name):
         return found
     raise KgtoolError(
-        f"{path} has no {name} table (.csv, .csv.gz or .parquet). Give the unpacked MIMIC folder, "
-        "with patients, admissions and diagnoses_icd."
+        f"{download.path} has no {name} table (.csv, .csv.gz or .parquet). Give MIMIC's folder or "
+        "zip, with patients, admissions and diagnoses_icd."
     )
 
 
@@ -71,12 +93,10 @@ def _read_stays(staged: Staged, patients: Table, admissions: Table) -> None:
         raise KgtoolError(f"{admissions.path} has no rows. Download it again.")
 
 
-def _read_codes(staged: Staged, files: list[Path], kind: str) -> None:
-    if not (found := find_table(files, f"{kind}_icd")):
-        return
-    if dictionary := find_table(files, f"d_icd_{kind}"):
+def _read_codes(download: Download, table: Table, kind: str) -> None:
+    staged = table.staged
+    if dictionary := download.table(f"d_icd_{kind}"):
         _read_titles(staged, Table(staged, dictionary, "long_title"), _SYSTEMS[kind])
-    table = Table(staged, found, "subject_id")
     _read_coded(table, "code_file", _VISIT, seq_num="integer")
     staged.run("mimic_codes", systems=_SYSTEMS[kind], kind=kind)
     for system in _SYSTEMS[kind]:
@@ -91,7 +111,7 @@ def _read_titles(staged: Staged, table: Table, systems: list[str]) -> None:
         logger.warning(
             "The %s codes of %s have lost their leading zeros, so their names are not used.",
             system,
-            table.path,
+            table.path.name,
         )
 
 
@@ -115,12 +135,11 @@ def _read_orders(staged: Staged, table: Table) -> None:
     count_rows(staged, "prescriptions", "order_rows", table.path)
 
 
-def _read_notes(staged: Staged, files: list[Path], given: Path | None) -> None:
-    names = ["noteevents"] if staged.source == "mimic3" else ["discharge", "radiology"]
-    files = files_under(given) if given else files
-    found = {name: paths for name in names if (paths := find_table(files, name))}
-    if given and not found:
-        raise KgtoolError(f"{given} has no {' or '.join(names)} table. Check --notes.")
+def _read_notes(staged: Staged, download: Download) -> bool:
+    """Returns whether the download has any table of notes."""
+    parts = _NOTES[staged.source]
+    found = {name: paths for name in parts if (paths := download.table(name))}
+    staged.given |= {part: name in found for name, part in parts.items()}
     for name, paths in found.items():
         key = "row_id" if name == "noteevents" else "note_id"
         table = Table(staged, paths, "subject_id")
@@ -134,7 +153,7 @@ def _read_notes(staged: Staged, files: list[Path], given: Path | None) -> None:
             iserror="flag",
         )
         staged.sql.execute(f"CREATE OR REPLACE VIEW note_file AS SELECT *, {key} AS id FROM {name}")
-        staged.run("mimic_notes", category=_CATEGORIES[name])
+        staged.run("mimic_notes", category=parts[name].category)
         _check_lengths(staged, table.path)
         refuse_conflicts(staged, "note_facts", table.path, key)
         staged.run("mimic_note_texts")
@@ -142,8 +161,8 @@ def _read_notes(staged: Staged, files: list[Path], given: Path | None) -> None:
         staged.sql.execute(f"DROP TABLE raw_{name}")
     staged.nodes["Note"] = "notes"
     staged.edges["Visit", "HAS_NOTE", "Note"] = "has_note"
-    if staged.size("notes"):
-        staged.properties["notes"] = staged.digest("notes", "has_note")
+    summarise_contents(staged)
+    return bool(found)
 
 
 def _check_lengths(staged: Staged, path: Path) -> None:

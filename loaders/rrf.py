@@ -1,9 +1,7 @@
 """UMLS's RRF tables, streamed from a folder or a zip: plain, gzipped or in parts."""
 
-import gzip
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import product
@@ -16,6 +14,7 @@ from pyarrow import csv
 from tqdm import tqdm
 
 from kgtool.errors import KgtoolError
+from kgtool.loaders.archives import blocks, open_member, open_plain, open_zip, require_same
 from kgtool.loaders.folders import files_under
 from kgtool.parallel import in_threads
 
@@ -41,16 +40,20 @@ class Release:
         self.path = path
         self.rows: dict[str, int] = {}
         self._zip: zipfile.ZipFile | None = None
-        names = [file.as_posix() for file in files_under(path)]
+        self._closed: list[Path] = []
+        names = [file.as_posix() for file in files_under(path, self._closed)]
         if path.is_file():
-            if not zipfile.is_zipfile(path):
-                raise KgtoolError(f"{path} is not a whole zip. Give NLM's zip or the META folder.")
-            self._zip = opened.enter_context(zipfile.ZipFile(path))
+            self._zip = opened.enter_context(open_zip(path))
             names = sorted(self._zip.namelist())
         self._parts = self._find_parts(names)
 
     def has(self, table: str) -> bool:
         return table in self._parts
+
+    def files(self, table: str) -> list[Path]:
+        """The files that hold ``table``, as paths within the zip if there is one."""
+        names = self._parts.get(table, [])
+        return [self.path / name if self._zip else Path(name) for name in names]
 
     def batches(self, table: str, wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """The wanted columns as text, with null for an empty field."""
@@ -85,26 +88,20 @@ class Release:
         """Whole rows. A part can end inside a row, and even inside a character."""
         rest = b""
         with tqdm(desc=table, unit="B", unit_scale=True, disable=None, leave=False) as progress:
-            for name in self._parts.get(table, []):
-                try:
-                    with self._open(name) as raw:
-                        file = gzip.GzipFile(fileobj=raw) if name.lower().endswith(".gz") else raw
-                        while block := file.read(_CHUNK):
-                            progress.update(len(block))
-                            whole, newline, rest = (rest + block).rpartition(b"\n")
-                            if newline:
-                                yield whole + newline
-                            elif len(rest) > _CHUNK:
-                                raise self._damaged(table, "a row is longer than 16 MB")
-                except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error):
-                    raise KgtoolError(f"{name} is cut off or damaged. Download it again.") from None
+            for block in blocks(self._parts.get(table, []), self._open, _CHUNK):
+                progress.update(len(block))
+                whole, newline, rest = (rest + block).rpartition(b"\n")
+                if newline:
+                    yield whole + newline
+                elif len(rest) > _CHUNK:
+                    raise self._damaged(table, "a row is longer than 16 MB")
         if rest.rstrip(b"\r").count(b"|") == len(COLUMNS[table].split()):
             yield rest
         elif rest.strip():
             raise self._damaged(table, "it ends inside a row")
 
     def _open(self, name: str) -> IO[bytes]:
-        return self._zip.open(name) if self._zip else Path(name).open("rb")
+        return open_member(self._zip, name) if self._zip else open_plain(name)
 
     def _damaged(self, table: str, cause: str) -> KgtoolError:
         parts = self._parts[table]
@@ -113,7 +110,8 @@ class Release:
             following = f"{table}.RRF.{_PARTS[_PARTS.index(part) + 1]}{name.rpartition(part)[2]}"
             name = f"{parts[0]} to {PurePosixPath(name).name}"
             cause += f", so {following} may be missing" if "ends" in cause else ""
-        return KgtoolError(f"Cannot read {name}: {cause}. Download it again.")
+        step = "Download it again" + (", or save it as UTF-8" if "UTF-8" in cause else "")
+        return KgtoolError(f"Cannot read {name}: {cause}. {step}.")
 
     def _find_parts(self, names: list[str]) -> dict[str, list[str]]:
         found: dict[str, dict[str, list[str]]] = {}
@@ -127,12 +125,29 @@ class Release:
         if not folders and any(name.endswith(".nlm") for name in names):
             raise KgtoolError(f"{self.path} is the full release, for MetamorphoSys. {READY_MADE}")
         tables = found[folders[0]] if folders else {}
-        if missing := [name for name in ("MRCONSO", "MRREL", "MRSTY") if name not in tables]:
+        if missing := [name for name in ("MRCONSO", "MRSTY") if name not in tables]:
+            if self._closed:
+                raise KgtoolError(f"Cannot read {self._closed[0]}: permission denied.")
             raise KgtoolError(
-                f"{self.path} has no {missing[0]}.RRF. Give a release with MRCONSO, MRREL and "
-                "MRSTY, such as NLM's Metathesaurus Full Subset."
+                f"{self.path} has no {missing[0]}.RRF. Give a release with MRCONSO and MRSTY, "
+                "such as NLM's Metathesaurus Full Subset."
             )
-        return {table: _in_order(table, tables[table]) for table in tables.keys() & COLUMNS}
+        for path in map(PurePosixPath, names):
+            table = re.split(r"[ .(]", path.name.upper())[0]
+            if str(path.parent) == folders[0] and table in COLUMNS.keys() - tables.keys():
+                raise KgtoolError(f"{path} is not named {table}.RRF. Finish, rename or move it.")
+        return {table: self._in_order(table, tables[table]) for table in tables.keys() & COLUMNS}
+
+    def _in_order(self, table: str, names: list[str]) -> list[str]:
+        """The whole file if there is one, else its parts. Plain copies go before gzipped ones."""
+        copies = [[name] for name in names if _part(name) is None]
+        parts = {_part(name): name for name in reversed(names) if _part(name)}
+        if gaps := [part for part in _PARTS[: len(parts)] if part not in parts]:
+            raise KgtoolError(f"The part {table}.RRF.{gaps[0]} is missing beside {names[0]}.")
+        if parts:
+            copies.append([parts[part] for part in _PARTS[: len(parts)]])
+        require_same(copies, self._open)
+        return copies[0]
 
 
 _PARTS = ["".join(letters) for letters in product(ascii_lowercase, repeat=2)]
@@ -141,13 +156,3 @@ _PARTS = ["".join(letters) for letters in product(ascii_lowercase, repeat=2)]
 def _part(name: str) -> str | None:
     match = _NAME.fullmatch(PurePosixPath(name).name)
     return match[2] if match and match[2] != "gz" else None
-
-
-def _in_order(table: str, names: list[str]) -> list[str]:
-    """The whole file if there is one, else its parts. A plain copy goes before a gzipped one."""
-    parts = {_part(name): name for name in reversed(names)}
-    if None in parts:
-        return [parts[None]]
-    if gaps := [part for part in _PARTS[: len(parts)] if part not in parts]:
-        raise KgtoolError(f"The part {table}.RRF.{gaps[0]} is missing beside {names[0]}.")
-    return [parts[part] for part in _PARTS[: len(parts)]]

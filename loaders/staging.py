@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kgtool.errors import KgtoolError
+from kgtool.memory import memory_share
 from kgtool.parallel import THREADS
 
 _ROW_GROUP = 122_880  # what DuckDB gives to one thread
@@ -30,13 +31,28 @@ class RowCount:
     dropped: dict[str, int]
 
 
+@dataclass(frozen=True)
+class Part:
+    """What an optional table brings to a visit: edges of a ``kind``, to notes of a ``category``."""
+
+    name: str
+    kind: str
+    category: str | None = None
+
+    @property
+    def flag(self) -> str:
+        """Marks a visit that was loaded without this part, in a dataset that has it."""
+        return f"{self.name}-not-loaded"
+
+
 @dataclass(eq=False)
 class Staged:
     """The part of the graph that one source's files describe.
 
     ``nodes`` maps a label to a table with a unique ``key``. ``edges`` maps (label, type, label) to
     a table whose ``tail`` and ``head`` hold such keys. Every other column is a property.
-    ``properties`` go on the ``Load`` node.
+    ``properties`` go on the ``Load`` node. ``files`` were read, the tables in ``absent`` were not
+    found, and ``given`` says which of a dataset's optional parts those files hold.
     """
 
     source: str
@@ -46,6 +62,9 @@ class Staged:
     edges: dict[tuple[str, str, str], str] = field(default_factory=dict)
     counts: list[RowCount] = field(default_factory=list)
     properties: dict[str, Any] = field(default_factory=dict)
+    files: list[Path] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
+    given: dict[Part, bool] = field(default_factory=dict)
     _sums: dict[str, int] = field(default_factory=dict)
 
     def run(self, script: str, **variables: object) -> None:
@@ -56,7 +75,7 @@ class Staged:
 
     def fill(self, table: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         """Make a view of the batches. Parquet stores them at a third of the cost of a table."""
-        path = self.folder / f"{table}.parquet"
+        path = self.folder / f"{table}-{uuid.uuid4().hex}.parquet"
         plain = {"use_dictionary": False, "write_statistics": schema.names[:1]}
         with pq.ParquetWriter(path, schema, compression="lz4", **plain) as file:
             for batch in batches:
@@ -86,6 +105,14 @@ class Staged:
         self.counts.append(RowCount(name, read, kept, dropped))
         return self.counts[-1]
 
+    def replace(self, table: str, query: str) -> None:
+        """Put the rows of ``query``, which may read ``table``, in the place of that table."""
+        self.sql.execute(f"CREATE TABLE replacement AS {query}")
+        is_view = self.column("FROM duckdb_views() WHERE view_name = ?", table)
+        self.sql.execute(f"DROP {'VIEW' if is_view else 'TABLE'} {table}")
+        self.sql.execute(f"ALTER TABLE replacement RENAME TO {table}")
+        self._sums.clear()
+
     def tables(self) -> list[str]:
         return [*self.nodes.values(), *self.edges.values()]
 
@@ -107,7 +134,7 @@ def staging(folder: Path, source: str = "") -> Iterator[Staged]:
     """Empty tables for a reader to fill and name. Their files go under ``folder``."""
     (own := folder / uuid.uuid4().hex).mkdir()
     settings: dict[str, Any] = {
-        "memory_limit": "2GB",
+        "memory_limit": f"{memory_share(1 / 3, 2000)}MB",
         "temp_directory": str(own / "spilled"),
         "threads": THREADS,
         "preserve_insertion_order": False,
@@ -122,4 +149,6 @@ def staging(folder: Path, source: str = "") -> Iterator[Staged]:
             yield staged
     except (duckdb.IOException, duckdb.FatalException, duckdb.OutOfMemoryException) as error:
         cause = str(error).partition("\n")[0]
+        if isinstance(error, duckdb.OutOfMemoryException) and "offload" not in cause:
+            raise KgtoolError(f"Staging failed ({cause}). Give kgtool more memory.") from None
         raise KgtoolError(f"Staging failed ({cause}). Check the free space in {folder}.") from None

@@ -3,11 +3,18 @@
 from pathlib import Path
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.folders import files_under, find_table
+from kgtool.loaders.folders import open_download
 from kgtool.loaders.formats import Kind
 from kgtool.loaders.staging import Staged
 from kgtool.loaders.tables import Table
-from kgtool.loaders.visits import count_rows, describe_visits, refuse_conflicts
+from kgtool.loaders.visits import (
+    ORDERS,
+    PROCEDURES,
+    count_rows,
+    describe_visits,
+    refuse_conflicts,
+    summarise_contents,
+)
 
 _NEEDED = ("patients", "encounters", "conditions")
 _EVENT: dict[str, Kind] = {"patient": "id", "encounter": "id", "code": "id"}
@@ -16,17 +23,24 @@ _EVENT: dict[str, Kind] = {"patient": "id", "encounter": "id", "code": "id"}
 def read_synthea(staged: Staged, path: Path) -> None:
     """Stage an export. Names, addresses and the like are never read."""
     staged.source = "synthea"
-    files = files_under(path)
-    found = {
-        name: Table(staged, paths, "id" if name == "patients" else "patient")
-        for name in (*_NEEDED, "medications", "procedures")
-        if (paths := find_table(files, name))
-    }
-    if missing := [name for name in _NEEDED if name not in found]:
-        raise KgtoolError(
-            f"{path} has no {missing[0]} table. Give the folder of Synthea's CSV export, "
-            "which it writes with --exporter.csv.export=true."
-        )
+    with open_download(staged, path) as download:
+        found = {
+            name: Table(staged, paths, "id" if name == "patients" else "patient")
+            for name in (*_NEEDED, "medications", "procedures")
+            if (paths := download.table(name))
+        }
+        if missing := [name for name in _NEEDED if name not in found]:
+            raise KgtoolError(
+                f"{path} has no {missing[0]} table. Give the folder of Synthea's CSV export, "
+                "which it writes with --exporter.csv.export=true."
+            )
+        _read_tables(staged, found)
+    staged.given = {PROCEDURES: "procedures" in found, ORDERS: "medications" in found}
+    describe_visits(staged, contents="synthea_contents")
+    summarise_contents(staged)
+
+
+def _read_tables(staged: Staged, found: dict[str, Table]) -> None:
     _read_visits(staged, found.pop("patients"), found.pop("encounters"))
     for name, table in found.items():
         table.read(
@@ -41,8 +55,6 @@ def read_synthea(staged: Staged, path: Path) -> None:
         _check_long_codes(staged, table.path)
         staged.run("synthea_events", kind=name)
         count_rows(staged, name, f"(FROM event_rows WHERE kind = '{name}')", table.path)
-    describe_visits(staged, contents="synthea_contents")
-    staged.properties["reasons"] = staged.size("(FROM prescribed WHERE reasons IS NOT NULL)") > 0
 
 
 def _read_visits(staged: Staged, patients: Table, encounters: Table) -> None:
@@ -54,8 +66,9 @@ def _read_visits(staged: Staged, patients: Table, encounters: Table) -> None:
         encounterclass="text",
     )
     staged.run("synthea_visits")
-    refuse_conflicts(staged, "people", patients.path, "id")
-    refuse_conflicts(staged, "stays", encounters.path, "id")
+    if not staged.size("stays"):
+        refuse_conflicts(staged, "patient_rows", patients.path, "id")
+        refuse_conflicts(staged, "encounter_rows", encounters.path, "id")
     count_rows(staged, "patients", "patient_rows", patients.path, merged_into="people")
     count_rows(staged, "encounters", "encounter_rows", encounters.path, merged_into="stays")
     if not staged.size("stays"):
@@ -63,15 +76,18 @@ def _read_visits(staged: Staged, patients: Table, encounters: Table) -> None:
 
 
 def _check_long_codes(staged: Staged, path: Path) -> None:
-    """Excel or a float rounds a code of over 15 digits, which then still looks whole."""
+    """Excel keeps 15 digits of every code. Synthea's own files hold a few that a float rounded."""
     query = r"""FROM (SELECT code FROM event_file UNION SELECT reasoncode FROM event_file)
         WHERE regexp_full_match(code, '\d{16,18}') ORDER BY code"""
-    for code in staged.column(query):
-        if (int(code) == float(code) or not int(code[15:])) and not _check_digit_fits(code):
-            raise KgtoolError(
-                f"{path} has the code {code}, which was rounded when it was read as a number. "
-                "Use the file as exported, or read and save its codes as text."
-            )
+    codes = staged.column(query)
+    if any(int(code[15:]) for code in codes):
+        return
+    rounded = [code for code in codes if not _check_digit_fits(code)]
+    if rounded:
+        raise KgtoolError(
+            f"{path} has the code {rounded[0]}, which was rounded when it was read as a number. "
+            "Use the file as exported, or read and save its codes as text."
+        )
 
 
 def _check_digit_fits(code: str) -> bool:

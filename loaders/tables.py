@@ -36,6 +36,11 @@ class Table:
             if file.header != self.header:
                 raise KgtoolError(f"{file.path} and {shards[0]} differ in columns. Export again.")
 
+    def rename(self, old: str, new: str) -> None:
+        """Take the column ``old``, if there is one, for ``new``."""
+        for file in self._files:
+            file.header[:] = [new if name == old else name for name in file.header]
+
     def read(self, name: str, needed: Mapping[str, Kind], **optional: Kind) -> None:
         """Make the view ``name`` of checked, typed columns. ``raw_<name>`` holds their text."""
         if missing := [column for column in needed if column not in self.header]:

@@ -61,6 +61,9 @@ def _ingest(staged: Staged, release: Release, table: str, trimmed: bool) -> None
     batches = release.batches(table, columns) if release.has(table) else iter(())
     if table == "MRSAT":
         batches = (rows.filter(pc.equal(rows["atn"], "NDC")) for rows in batches)
+    staged.files += release.files(table)
+    if not release.has(table):
+        staged.absent.append(table)
     staged.fill(table, pa.schema([(column, pa.string()) for column in columns]), batches)
     read = release.rows.setdefault(table, 0)
     listed = "SELECT try_cast(rws AS BIGINT) FROM mrfiles WHERE fil = ?"
@@ -95,7 +98,8 @@ def _describe(staged: Staged, release: Release) -> None:
         UNION SELECT unnest(sources) FROM source_sets ORDER BY 1"""
     )
     staged.count("MRCONSO", "atom_rows")
-    staged.count("MRREL", "merged", merged_into="facts", rows="sum(rows)")
+    if release.has("MRREL"):
+        staged.count("MRREL", "merged", merged_into="facts", rows="sum(rows)")
     staged.count("MRSTY", "type_rows")
     if release.has("MRDEF"):
         staged.count("MRDEF", "definition_rows")

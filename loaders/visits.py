@@ -3,7 +3,10 @@
 from pathlib import Path
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.staging import Staged
+from kgtool.loaders.staging import Part, Staged
+
+ORDERS = Part("orders", "PRESCRIBED")
+PROCEDURES = Part("procedures", "UNDERWENT")
 
 # What common codes look like without their leading zeros.
 _STRIPPED = {
@@ -25,6 +28,16 @@ def describe_visits(staged: Staged, contents: str = "icd_contents") -> None:
         ("Visit", "UNDERWENT", "Code"): "underwent",
         ("Visit", "PRESCRIBED", "Drug"): "prescribed",
     }
+
+
+def summarise_contents(staged: Staged) -> None:
+    """Record on the load what later commands need to know of the notes and of the reasons."""
+    staged.properties.pop("notes", None)
+    if "Note" in staged.nodes and staged.size("notes"):
+        staged.properties["notes"] = staged.digest("notes", "has_note")
+    if staged.source == "synthea":
+        with_reasons = staged.size("(FROM prescribed WHERE reasons IS NOT NULL)")
+        staged.properties["reasons"] = with_reasons > 0
 
 
 def check_codes(staged: Staged, path: Path, system: str) -> None:

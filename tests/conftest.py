@@ -9,6 +9,9 @@ from click.testing import CliRunner
 from kgtool.cli import main
 from kgtool.workspace import Workspace
 
+# The tests start Java dozens of times for small graphs. This halves the processor time of a start.
+QUICK_JAVA = "-XX:TieredStopAtLevel=1"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_environment(tmp_path_factory):
@@ -16,6 +19,7 @@ def _own_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("NEO4J_", "KGTOOL_"))]:
             patch.delenv(name)
+        patch.setenv("JAVA_TOOL_OPTIONS", QUICK_JAVA)
         patch.setenv("KGTOOL_HOME", str(tmp_path_factory.mktemp("default-home")))
         yield
 

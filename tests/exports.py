@@ -1,8 +1,11 @@
 """Exports made from patients written out in Python, for tests that need no database."""
 
 import zlib
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,7 @@ import pyarrow as pa
 
 from kgtool.export.build import build_graph, store
 from kgtool.export.folder import Graph
+from kgtool.export.labels import read_labels
 from kgtool.export.records import Records
 from kgtool.workspace import Workspace
 
@@ -49,7 +53,7 @@ def visit(day, diagnoses, drugs=(), notes=(), *, stay=3, **facts):
 
 
 def make_export(folder, patients, graph="umls", protocol="strict", **about):
-    """``patients`` maps an id to its split and its visits."""
+    """``patients`` maps an id to its split and its visits. ``labels`` is a label file's text."""
     rows = [
         _row(id_, split, position, each)
         for id_, (split, visits) in sorted(patients.items())
@@ -71,6 +75,11 @@ def make_export(folder, patients, graph="umls", protocol="strict", **about):
     if graph == "umls":
         x = np.stack([_vector(name) for name in built.nodes["name"]])
         built = Graph(built.nodes, built.codes, built.edges, x)
+    if text := about.pop("labels", None):
+        with TemporaryDirectory() as scratch:
+            Path(scratch, "labels.csv").write_text(text)
+            codes, about["labels"] = read_labels(Path(scratch, "labels.csv")).relabel(built.codes)
+        built = replace(built, codes=codes)
     about = {"dataset": "mimic3", "order": "time", "loads": {"mimic3": "0"}} | about
     return store(Workspace(folder), built, records, about | {"graph": graph, "protocol": protocol})
 
@@ -111,9 +120,10 @@ def _time(day):
 def _row(patient, split, position, each):
     notes = sorted(each["notes"], key=lambda note: note[2])
     drugs, reasons = sorted(each["drugs"], key=lambda drug: drug[1]), each.get("reasons", {})
+    end = None if each["stay"] is None else each["day"] + each["stay"]
     return {
         "patient": patient, "visit": f"{patient}-{position}", "position": position, "split": split,
-        "admitted": _time(each["day"]), "discharged": _time(each["day"] + each["stay"]),
+        "admitted": _time(each["day"]), "discharged": _time(end),
         "death": _time(each.get("death")), "died": each.get("died", False),
         "flags": each.get("flags", []),
         "diagnoses": sorted(c if ":" in c else f"ICD9CM:{c}" for c in each["diagnoses"]),

@@ -4,6 +4,7 @@ import json
 import shutil
 
 from kgtool.database import connect
+from kgtool.workspace import INTERNAL
 
 
 def wipe(home):
@@ -13,7 +14,7 @@ def wipe(home):
         for row in db.run("SHOW INDEXES YIELD name, type WHERE type IN ['VECTOR', 'FULLTEXT']"):
             db.run(f"DROP INDEX {row['name']}")
     for path in home.root.iterdir():
-        if path.name != "neo4j":
+        if path.name not in ("neo4j", INTERNAL):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 

@@ -18,7 +18,7 @@ from kgtool.demo.run import ENCODER
 from kgtool.export import build
 from kgtool.training import config
 from tests.exports import TINY
-from tests.files import write_gbert
+from tests.files import write_gbert, write_mimic3
 from tests.graphs import wipe
 
 ROOT = Path(__file__).parents[1]
@@ -37,7 +37,8 @@ def folder(server_home, tmp_path_factory):
     release = write_umls(folder / "RELEASE")
     shutil.make_archive(folder / "umls-2025AB-metathesaurus-full", "zip", release)
     write_mimic(folder / "mimic-iii-1.4", patients=PATIENTS)
-    write_mimic(folder / "more-patients", patients=PATIENTS + 20)
+    orders, notes = [(1, 900, "Furosemide")], [(1, 900, 1, "Fever")]
+    write_mimic3(folder / "more-patients", prescriptions=orders, noteevents=notes)
     write_mimic(folder / "mimic-iv-3.1", patients=10, version=4)
     (folder / "mimic-iv-3.1" / "note").rename(folder / "mimic-iv-note-2.2")
     write_gbert(folder / "G-Bert" / "data")
@@ -56,7 +57,7 @@ def folder(server_home, tmp_path_factory):
         patch.chdir(folder)
         patch.setenv("KGTOOL_HOME", str(server_home.root))
         patch.setattr("webbrowser.open", lambda url: None)
-        patch.setattr(build, "NameEncoder", lambda _, cache: encoder(ENCODER, cache))
+        patch.setattr(build, "NameEncoder", lambda _, *others: encoder(ENCODER, *others))
         patch.setattr(config, "_layers", lambda source: [*layers(source), dict(TINY)])
         yield folder
 

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import time
 
@@ -21,3 +22,12 @@ def test_only_old_leftovers_are_swept(tmp_path):
     with replacing(tmp_path / "new") as scratch:
         scratch.touch()
     assert {path.name for path in tmp_path.iterdir()} == {f"{SCRATCH}at-work", ".mine", "new"}
+
+
+def test_what_is_synced_is_open_for_writing_as_windows_demands(tmp_path, monkeypatch):
+    modes = []
+    monkeypatch.setattr(os, "fsync", lambda file: modes.append(fcntl.fcntl(file, fcntl.F_GETFL)))
+    with replacing(tmp_path / "file") as scratch:
+        scratch.write_text("whole")
+    assert modes and all(mode & os.O_ACCMODE != os.O_RDONLY for mode in modes)
+    assert (tmp_path / "file").read_text() == "whole"

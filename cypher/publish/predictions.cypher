@@ -1,23 +1,30 @@
 // One prediction per row of $rows, in place of any earlier one, linked to its first $linked codes.
-// The split 'upcoming' is for the visit after the one that it is tied to.
+// The split 'upcoming' is for the visit after the one that it is tied to. A row without its truth
+// keeps that of an earlier prediction with the same labels.
 MATCH (run:Run {id: $run})
 UNWIND $rows AS row
 MATCH (visit:Visit {dataset: $dataset, id: row.visit})
 CALL (visit, row) {
   // Compared as a list, so that the planner starts from the visit and not from all of the run.
   MATCH (visit)<-[:FOR]-(earlier)
-  WHERE [earlier.run, earlier.task, earlier.split] = [$run, $task, row.split]
+  WHERE [earlier.run, earlier.task, earlier.split = 'upcoming'] = [$run, $task, row.split = 'upcoming']
+  WITH earlier, CASE WHEN earlier.labels = row.label THEN earlier.correct END AS known
   DETACH DELETE earlier
+  RETURN head(collect(known)) AS known
 }
+WITH run, visit, row, coalesce(row.truth, known) AS truth
 CREATE (run)-[:MADE]->(prediction:Prediction {
   run: $run, task: $task, split: row.split,
-  labels: row.label, scores: row.score, correct: row.truth,
+  labels: row.label, scores: row.score, correct: truth,
   name: CASE row.split WHEN 'upcoming' THEN 'next visit: ' ELSE '' END +
         CASE WHEN $linked > 0 THEN $task
         ELSE row.label[0] + ' ' + toString(toInteger(round(100 * row.score[0]))) + '%' END
 })-[:FOR]->(visit)
-WITH prediction, row
-UNWIND range(0, size(row.label[..$linked]) - 1) AS rank
-WITH prediction, row, rank, split(row.label[rank], ':') AS key
-MATCH (code:Code {system: key[0], code: key[1]})
-CREATE (prediction)-[:PREDICTS {rank: rank + 1, score: row.score[rank], correct: row.truth[rank]}]->(code)
+WITH prediction, row, truth
+CALL (prediction, row, truth) {
+  UNWIND range(0, size(row.label[..$linked]) - 1) AS rank
+  WITH rank, split(row.label[rank], ':') AS key
+  MATCH (code:Code {system: key[0], code: key[1]})
+  CREATE (prediction)-[:PREDICTS {rank: rank + 1, score: row.score[rank], correct: truth[rank]}]->(code)
+}
+RETURN count(prediction) AS written

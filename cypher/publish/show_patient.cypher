@@ -1,6 +1,7 @@
-// A visit that $run predicts in $split, with its patient, its predictions and their codes.
-MATCH (:Run {id: $run})-[:MADE]->({split: $split})-[:FOR]->(v:Visit)
-WITH v ORDER BY v.position = 1 DESC, v.id LIMIT 1
-MATCH a = (:Patient)-[:HAD_VISIT]->(v)<-[:FOR]-(p {run: $run})
+// The last visit of the patient that the run predicts, with its predictions and their codes.
+MATCH (r:Run {id: $run})
+MATCH (:Patient {dataset: r.dataset, id: $patient})-[:HAD_VISIT]->(v)<-[:FOR]-({run: r.id})
+WITH r, v ORDER BY v.position DESC LIMIT 1
+MATCH a = (:Patient)-[:HAD_VISIT]->(v)<-[:FOR]-(p {run: r.id})
 OPTIONAL MATCH b = (p)-[:PREDICTS]->()
 RETURN a, b

@@ -41,7 +41,7 @@ from kgtool.training import TASKS
 )
 @click.option("--config", type=FILE, help="A TOML file of changes to every model's settings.")
 @click.option("--experiment", type=FILE, help="A TOML file that lists the models and tasks.")
-@click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda if there is one]")
+@click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda if it works]")
 @click.option("--publish/--no-publish", default=True, help="Write the metrics into the graph.")
 @shows()
 def compare(**options: Any) -> object:

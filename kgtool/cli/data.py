@@ -10,7 +10,10 @@ from kgtool.workspace import Home
 
 _PATH = click.Path(path_type=Path)
 _path = click.argument("path", type=_PATH, required=False)
-_replace = click.option("--replace", is_flag=True, help="Replace other data loaded under its name.")
+_add = click.option("--add", is_flag=True, help="Add these patients and visits to the loaded ones.")
+_replace = click.option(
+    "--replace", is_flag=True, help="Remove the loaded data that these files no longer hold."
+)
 _method = click.option(
     "--method",
     type=click.Choice(["auto", "importer", "bolt"]),
@@ -48,11 +51,12 @@ def umls(**options: Any) -> object:
     multiple=True,
     help="A table with two or more of ndc, rxcui and atc4, or GAMENet's file. Repeatable.",
 )
+@_add
 @_replace
 @_method
 @shows()
 def mimic(**options: Any) -> object:
-    """Load MIMIC-III or IV, full or demo.  [default: $KGTOOL_MIMIC]"""
+    """Load the folder or zip of MIMIC-III or IV, full or demo.  [default: $KGTOOL_MIMIC]"""
     from kgtool.loading import load_mimic
 
     return load_mimic(**options)
@@ -61,6 +65,7 @@ def mimic(**options: Any) -> object:
 @load.command()
 @_path
 @click.option("--admissions", type=_PATH, help="MIMIC-III's ADMISSIONS, to order visits by time.")
+@_add
 @_replace
 @_method
 @shows()
@@ -73,11 +78,12 @@ def gbert(**options: Any) -> object:
 
 @load.command()
 @_path
+@_add
 @_replace
 @_method
 @shows()
 def synthea(**options: Any) -> object:
-    """Load the folder of Synthea's CSV export.  [default: $KGTOOL_SYNTHEA]"""
+    """Load the folder or zip of Synthea's CSV export.  [default: $KGTOOL_SYNTHEA]"""
     from kgtool.loading import load_synthea
 
     return load_synthea(**options)

@@ -29,7 +29,7 @@ _PAGE = click.Path(dir_okay=False, path_type=Path)
 @_export
 @shows()
 def predict(**options: Any) -> object:
-    """Score patients with a finished run. By default, all that were loaded after its export."""
+    """Score patients with a finished run. By default, all with a visit that its export lacks."""
     from kgtool.prediction import predict
 
     return predict(**options)
@@ -103,7 +103,7 @@ def list_(home: Home) -> object:
 
 @runs.command()
 @click.argument("run")
-@click.option("--files", is_flag=True, help="Delete its folder too.")
+@click.option("--files", is_flag=True, help="Delete its files too.")
 @shows()
 def remove(**options: Any) -> object:
     """Take RUN out of the graph, with its predictions, vectors and explanations."""

@@ -23,6 +23,8 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--labels", type=FILE, help="The codes to predict: a list, or a table with groups.")
 @click.option("--sources", help="UMLS sources whose relations count, or: default, paper, all.")
 @click.option("--encoder", default=SAPBERT, help="The model or folder that embeds concept names.")
+@click.option("--notes/--no-notes", default=True, help="Take the concepts of the loaded notes.")
+@click.option("--device", help="For the encoder: cpu, cuda or cuda:N.  [default: cuda if it works]")
 @shows()
 def export(**options: Any) -> object:
     """Fix a graph, visits and a patient split in a folder of tensors."""
@@ -38,7 +40,7 @@ def export(**options: Any) -> object:
     multiple=True,
     help="Repeatable.  [default: all that the data supports]",
 )
-@click.option("--model", default="mmugl", help="A model's name, or a settings file.")
+@click.option("--model", help="A model's name, or a settings file.  [default: mmugl]")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0)
 @click.option("--export", metavar="DIR", help="The export's folder or name.  [default: the latest]")
 @click.option("--config", type=FILE, help="A TOML file of changes to the model's settings.")
@@ -48,7 +50,7 @@ def export(**options: Any) -> object:
 @click.option(
     "--horizon", "horizon_days", type=float, help="Days that count as a readmission.  [default: 30]"
 )
-@click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda if there is one]")
+@click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda if it works]")
 @click.option("--publish/--no-publish", default=True, help="Write the run into the graph.")
 @shows()
 def train(**options: Any) -> object:

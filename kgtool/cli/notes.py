@@ -18,7 +18,7 @@ _MATCHING = [
     click.option("--window", type=int, help="Most tokens in a mention.  [default: 6]"),
     click.option(
         "--best-match/--no-best-match",
-        default=True,
+        default=None,
         help="Keep only the best of overlapping mentions.  [default: on]",
     ),
     click.option(
@@ -63,11 +63,16 @@ def annotate(file: BinaryIO, **options: Any) -> object:
 
 @click.command()
 @_matching
+@click.option(
+    "--categories",
+    multiple=True,
+    help="Categories of notes such as Radiology, the paper's six, or all.  [default: all]",
+)
 @click.option("--workers", type=int, help="Local processes.  [default: up to one a core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @shows()
 def extract(**options: Any) -> object:
-    """Find the concepts in the loaded notes. It carries on where an earlier run stopped."""
+    """Find the concepts in the loaded notes. It keeps an earlier run's work and settings."""
     from kgtool import notes
 
     return notes.extract(**_given(options))

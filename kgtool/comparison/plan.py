@@ -8,8 +8,17 @@ from typing import Any
 
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export.folder import Export
+from kgtool.sources import PAPER, PAPER_CATEGORIES
 from kgtool.training import TASKS
-from kgtool.training.config import Config, read_toml, resolve
+from kgtool.training.config import (
+    Config,
+    model_name,
+    preset_names,
+    preset_of,
+    read_toml,
+    require_same_model,
+    resolve,
+)
 from kgtool.training.settings import Settings
 
 Model = str | os.PathLike[str]
@@ -20,6 +29,7 @@ _EXPERIMENT_KEYS = (
     "horizons",
     "reference",
     "protocol",
+    "paper_inputs",
     "settings",
     "models",
 )
@@ -53,6 +63,7 @@ class Plan:
     horizons: Sequence[float] = ()
     reference: str | None = None
     protocol: str | None = None
+    paper_inputs: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -69,8 +80,8 @@ class Plan:
             entry.base, column.task, self.settings, entry.changes, config or {}, column.changes
         )
 
-    def check(self, exports: list[Export]) -> None:
-        """Refuse what could not be compared, before any training."""
+    def check(self, exports: list[Export], config: Config) -> None:
+        """Refuse what could not be compared on ``exports`` with ``config``, before any training."""
         names = [entry.name for entry in self.entries]
         if len(set(names)) < len(names):
             raise KgtoolError(f"Two models have the same name: {', '.join(names)}. Rename a file.")
@@ -89,10 +100,50 @@ class Plan:
         for entry in self.entries:
             if entry.graph not in (None, *(export.manifest["graph"] for export in exports)):
                 raise KgtoolError(f"{entry.name} needs an --export with --graph {entry.graph}.")
+            _require_own_name(entry)
+            for changes in (self.settings, config):
+                require_same_model(entry.base, entry.name, changes)
+        for export in exports if self.paper_inputs else ():
+            _require_paper_inputs(export, self.tasks)
+
+
+def _require_own_name(entry: Entry) -> None:
+    """A preset's name stands for that preset, a variant such as ``mmugl-paper``, or its equal."""
+    if entry.name not in preset_names():
+        return
+    base = preset_of(entry.base) or ""
+    for task in TASKS:
+        own, named = resolve(entry.base, task, entry.changes), resolve(entry.name, task)
+        is_variant = f"{base}-".startswith(f"{entry.name}-")
+        if own != named and not (is_variant and own.architecture == named.architecture):
+            raise KgtoolError(
+                f"[models.{entry.name}] is not the model of that name. "
+                f'Give it base = "{entry.name}", or another name.'
+            )
+
+
+def _require_paper_inputs(export: Export, tasks: Sequence[str]) -> None:
+    about = export.manifest
+    steps = []
+    if about.get("extraction"):
+        settings = about["extraction"]["settings"]
+        has_categories = PAPER_CATEGORIES.issuperset(settings.get("categories") or ["all"])
+        if not (has_categories and PAPER.issuperset(settings["sources"])):
+            steps.append("run `kgtool extract --sources paper --categories paper`")
+    if not PAPER.issuperset(about.get("sources", ())):
+        steps.append("export with --sources paper")
+    at_level_3 = export.graph.label_names("drug").str.fullmatch(r"ATC:\w{4}").all()
+    if "medication" in tasks and not at_level_3:
+        steps.append("export with the G-BERT benchmark's rx-vocab-multi.txt as --labels")
+    if steps:
+        raise KgtoolError(
+            f"This experiment needs the paper's inputs, which {export.path.name} lacks: "
+            f"{', then '.join(steps)}."
+        )
 
 
 def entries_of(models: Sequence[Model]) -> list[Entry]:
-    return [Entry(Path(model).stem, model) for model in dict.fromkeys(models)]
+    return [Entry(model_name(model), model) for model in dict.fromkeys(models)]
 
 
 def read_experiment(path: Path) -> Plan:

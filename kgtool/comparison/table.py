@@ -4,11 +4,14 @@ import csv
 import re
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from kgtool.stored import read_manifest, replacing, write_manifest
 from kgtool.text_table import percent, text_table
+from kgtool.training import FEWEST_EVENTS
+from kgtool.training.score_text import TOO_FEW, baseline, count, span, unscored_share
 
-FORMAT = 1
+FORMAT = 2
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -21,7 +24,9 @@ _LATEX = {
 class Row:
     """A test metric's mean and deviation over seeds, with its 95% interval over patients.
 
-    ``difference`` is from the reference model, and ``seconds`` the mean time of training.
+    ``difference`` is from the reference model, and ``seconds`` the mean time of training. The
+    fields after that are those of a run's metrics. With ``too_few`` there is no interval or
+    difference.
     """
 
     model: str
@@ -39,6 +44,11 @@ class Row:
     samples: int
     prevalence: float | None
     seconds: float
+    events: int | None
+    too_few: bool
+    unscored: int | None
+    baseline: float | None
+    baseline_name: str | None
 
 
 class Comparison(list[Row]):
@@ -51,7 +61,8 @@ class Comparison(list[Row]):
     @classmethod
     def load(cls, path: Path) -> "Comparison":
         stored = read_manifest(path / "comparison.json", "comparison", FORMAT)
-        return cls([Row(**row) for row in stored["rows"]], stored["notes"], path)
+        rows = map(_migrated, stored["rows"]) if stored["format"] == 1 else stored["rows"]
+        return cls([Row(**row) for row in rows], stored["notes"], path)
 
     @property
     def headlines(self) -> list[Row]:
@@ -111,8 +122,11 @@ def cells(rows: list[Row]) -> list[list[str]]:
         "mean ± sd",
         "95% interval",
         "difference",
+        "baseline",
         "seeds",
+        "events",
         "samples",
+        "unscored",
         "prevalence",
         "seconds",
     ]
@@ -122,17 +136,30 @@ def cells(rows: list[Row]) -> list[list[str]]:
 def _line(row: Row) -> list[str]:
     mean = percent(row.mean) + ("" if row.deviation is None else f" ± {percent(row.deviation)}")
     paired = (
-        f"{percent(row.difference, '+')} ({_span(row.difference_low, row.difference_high, '+')})"
+        f"{percent(row.difference, '+')} ({span(row.difference_low, row.difference_high, '+')})"
     )
-    return [
-        *(row.task, row.metric, row.model, row.graph, mean, _span(row.low, row.high)),
+    scores = [
+        mean,
+        span(row.low, row.high),
         "" if row.difference is None else paired,
-        *(str(row.seeds), f"{row.samples:,}", percent(row.prevalence), f"{row.seconds:.0f}"),
+        baseline(row.baseline, row.baseline_name),
+    ]
+    if row.too_few and row.samples:
+        scores = [TOO_FEW, "", "", ""]
+    return [
+        *(row.task, row.metric, row.model, row.graph, *scores),
+        *(str(row.seeds), count(row.events), count(row.samples)),
+        *(unscored_share(row.unscored, row.samples), percent(row.prevalence), f"{row.seconds:.0f}"),
     ]
 
 
-def _span(low: float | None, high: float | None, sign: str = "") -> str:
-    return "undefined" if low is None else f"{percent(low, sign)} to {percent(high, sign)}"
+def _migrated(row: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had no baselines or events. A binary task's events follow from its prevalence."""
+    row = row | dict.fromkeys(["events", "unscored", "baseline", "baseline_name"])
+    if not row["task"].startswith(("heart-failure", "readmission")):
+        return row | {"too_few": False}
+    events = round((row["prevalence"] or 0) * row["samples"])
+    return row | {"events": events, "too_few": min(events, row["samples"] - events) < FEWEST_EVENTS}
 
 
 def _markdown(text: str) -> str:

@@ -1,6 +1,7 @@
 """Running Neo4j's Java programs."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -12,7 +13,8 @@ from typing import IO
 from kgtool.database.processes import end, running
 from kgtool.database.provision import installation, java
 from kgtool.errors import KgtoolError
-from kgtool.workspace import Workspace
+from kgtool.memory import memory_share
+from kgtool.workspace import INTERNAL, Workspace
 
 _OPENED = ("java.nio", "java.io", "sun.nio.ch", "java.util.concurrent")
 _FLAGS = (
@@ -23,6 +25,13 @@ _FLAGS = (
     "-Dlog4j2.disable.jmx=true",
     "-Dfile.encoding=UTF-8",
 )
+_KILLED = -9
+_SAYS_NOTHING = ("at ", "...", "Run with", "Picked up", "Error: Could not create", "Error: A fatal")
+_STEPS = {
+    "(?i)no space left|file too large|quota": "Free some space, and run the command again.",
+    "(?i)memory|heap": "Give kgtool more memory, or set KGTOOL_NEO4J_HEAP and "
+    "KGTOOL_NEO4J_PAGE_CACHE to sizes that fit, such as 1g.",
+}
 
 
 def java_command(heap: str) -> list[str]:
@@ -59,7 +68,7 @@ def run_admin(
         held.callback(listing.unlink)
         errors = held.enter_context(tempfile.TemporaryFile())
         tool = subprocess.Popen(
-            [*java_command("1g"), _mark(home), "@run/arguments"],
+            [*java_command(f"{memory_share(1 / 4, 1024)}m"), _mark(home), "@run/arguments"],
             cwd=home,
             env=environment,
             stdin=stdin or subprocess.DEVNULL,
@@ -72,22 +81,22 @@ def run_admin(
             shutil.copyfileobj(tool.stdout, stdout)
         failed = tool.wait()
         errors.seek(0)
-        cause = failure_cause(errors.read().decode(errors="replace")).rstrip(".")
+        output = errors.read().decode(errors="replace")
+    if failed and "--verbose" in arguments:  # that may quote a note: keep only the system's errors
+        output = "\n".join(re.findall(r"java\.(?:io\.IOException|lang\.OutOfMemory).*", output))
     if failed:
-        raise KgtoolError(
-            f"Neo4j's `{' '.join(arguments[:2])}` failed: {cause}. "
-            "If the disk is full, free some space and run the command again."
-        )
+        raise KgtoolError(f"Neo4j's `{' '.join(arguments[:2])}` failed: {failure(output, failed)}")
 
 
 @contextmanager
 def scratch(workspace: Workspace) -> Iterator[Path]:
     """An empty folder for the holder of ``exclusive``. What a killed command left is removed."""
-    folder = workspace.root / "staging"
+    folder = workspace.folder(INTERNAL) / "staging"
     end_admin(folder)
     shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
     try:
-        yield workspace.folder("staging")
+        yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -102,9 +111,20 @@ def _mark(home: Path) -> str:
     return f"-Dkgtool.admin={home}"
 
 
-def failure_cause(output: str) -> str:
-    """The innermost cause in a Java program's output, on one line."""
+def failure(output: str, status: int | None = None) -> str:
+    """Why a Java program ended, in its own words on one line, and what to do if that is known.
+
+    Args:
+        output: What it printed.
+        status: Its exit status, if it is known.
+    """
     lines = [line.strip() for line in output.splitlines() if line.strip()]
     causes = [line for line in lines if line.startswith("Caused by")]
-    messages = [line for line in lines if not line.startswith(("at ", "...", "Run with"))]
-    return (causes or messages or ["it gave no reason"])[-1].removeprefix("Caused by: ")[:300]
+    errors = [line for line in lines if re.search(r"\bERROR\b|OutOfMemoryError", line)]
+    messages = [line for line in lines if not line.startswith(_SAYS_NOTHING)]
+    quoted = (causes or errors or messages or ["it gave no reason"])[-1]
+    cause = re.sub(r"^(Caused by:|.*?\bERROR\b)\s*", "", quoted)[:300].rstrip(".")
+    if status == _KILLED:
+        cause = "it was killed, as happens when memory runs out"
+    step = next((step for sign, step in _STEPS.items() if re.search(sign, cause)), "")
+    return f"{cause}. {step}".strip()

@@ -4,12 +4,14 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from kgtool.cypher import statement
 from kgtool.database.address import own_address
 from kgtool.database.admin import run_admin, scratch
 from kgtool.database.connection import connect, is_empty, swap_store
 from kgtool.database.server import PrivateServer
 from kgtool.database.session import exclusive
 from kgtool.errors import KgtoolError
+from kgtool.stored import SCRATCH, require_writable
 from kgtool.workspace import Home, Workspace
 
 
@@ -18,9 +20,11 @@ class Backup:
     action: str
     path: Path
     size: int
+    removed: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.action.capitalize()} {self.path} ({self.size / 1e6:,.1f} MB)"
+        replaced = f", in place of {self.removed}" if self.removed else ""
+        return f"{self.action.capitalize()} {self.path} ({self.size / 1e6:,.1f} MB){replaced}"
 
 
 def dump_database(path: str | os.PathLike[str], *, home: Home = None) -> Backup:
@@ -30,7 +34,8 @@ def dump_database(path: str | os.PathLike[str], *, home: Home = None) -> Backup:
         raise KgtoolError(f"{server.workspace.root} has no database to dump.")
     if target.exists():
         raise KgtoolError(f"{target} exists. Name a new file.")
-    unfinished = target.with_name(f"{target.name}.partial")
+    require_writable(target)
+    unfinished = target.with_name(f"{SCRATCH}{target.name}")
     with exclusive(server.workspace):
         unfinished.touch(mode=0o600)
         try:
@@ -39,7 +44,7 @@ def dump_database(path: str | os.PathLike[str], *, home: Home = None) -> Backup:
                 run_admin(server.home, "database", "dump", "neo4j", "--to-stdout", stdout=file)
                 file.flush()
                 os.fsync(file.fileno())
-                unfinished.rename(target)
+            unfinished.rename(target)
         finally:
             unfinished.unlink(missing_ok=True)
     return Backup("wrote", target, target.stat().st_size)
@@ -53,12 +58,14 @@ def restore_database(
     if not source.is_file():
         raise KgtoolError(f"{source} is not a file. Give one that `kgtool db dump` wrote.")
     with connect(home) as db, db.exclusive(), scratch(server.workspace) as folder:
-        if not replace and not is_empty(db):
-            raise KgtoolError("The database holds data. Give --replace to overwrite it.")
+        (sizes,) = db.read(statement("database/totals"))
+        removed = None if is_empty(db) else "{nodes:,} nodes and {edges:,} edges".format(**sizes)
+        if removed and not replace:
+            raise KgtoolError(f"The database holds {removed}. Give --replace to remove them all.")
         with source.open("rb") as file:
             run_admin(folder, "database", "load", "neo4j", "--from-stdin", stdin=file)
         swap_store(db, folder / "data")
-    return Backup("restored", source, source.stat().st_size)
+    return Backup("restored", source, source.stat().st_size, removed)
 
 
 def _private_server(home: Home) -> PrivateServer:

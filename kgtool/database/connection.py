@@ -12,7 +12,7 @@ from kgtool.database.address import own_address, private_address
 from kgtool.database.server import PrivateServer
 from kgtool.database.session import Database, StoreFailure
 from kgtool.errors import KgtoolError
-from kgtool.workspace import Home, Workspace
+from kgtool.workspace import INTERNAL, Home, Workspace
 
 FORMAT = 1
 
@@ -59,9 +59,9 @@ def claim(db: Database) -> None:
             f"reads up to format {FORMAT}. Upgrade kgtool."
         )
     if found["format"] is None or _missing_schema(db):
-        with FileLock(db.workspace.folder("neo4j") / "schema.lock"):  # two at once would deadlock
+        with FileLock(db.workspace.folder(INTERNAL) / "schema.lock"):  # two at once would deadlock
             for definition in _missing_schema(db):
-                db.run(definition)
+                db.write(definition)
             db.write(statement("database/mark"), format=FORMAT)
 
 
@@ -84,6 +84,7 @@ def swap_store(db: Database, data: Path) -> None:
     with db.server.adopting(data):
         db.open(private_address(db.server))
         claim(db)
+        db.lock()  # the server's restart has ended the transaction that held it
 
 
 def _check_version(db: Database) -> None:

@@ -33,11 +33,10 @@ class DatabaseStatus:
 def database_status(home: Home = None) -> DatabaseStatus:
     """Say whether the server is up, and where. It starts nothing."""
     workspace = Workspace.at(home)
-    server = PrivateServer(workspace)
     if own_address(workspace):
         with connect(workspace) as db:
             address, private = db.address, False
-    elif server.process():
+    elif (server := PrivateServer(workspace)).process():
         address, private = private_address(server), True
     else:
         return DatabaseStatus(private=True, running=False)

@@ -1,12 +1,13 @@
 """What the graph says has been loaded into it."""
 
+from collections.abc import Collection
 from typing import Any
 
 from kgtool.cypher import statement
 from kgtool.database.session import Database
 from kgtool.errors import KgtoolError
 
-_COMMANDS = {"mimic3": "load mimic", "mimic4": "load mimic", "drug-map": "load mimic --drug-map"}
+SHARED_MAPS = "drug-map"  # kgtool 0.1 loaded drug maps under this name, for all datasets
 
 
 def stored_loads(db: Database) -> dict[str, dict[str, Any]]:
@@ -19,9 +20,27 @@ def loaded_datasets(db: Database) -> list[str]:
     return [row["dataset"] for row in db.read(statement("database/datasets"))]
 
 
-def finished_loads(db: Database) -> dict[str, dict[str, Any]]:
-    """As ``stored_loads``, but a load that is unfinished or out of date is an error."""
+def own_maps(dataset: str) -> str:
+    """The name under which the drug maps of ``dataset`` are loaded."""
+    return f"{dataset}-{SHARED_MAPS}"
+
+
+def serving_maps(sources: Collection[str], dataset: str) -> list[str]:
+    """Which loaded ``sources`` class the drugs of ``dataset``: its own maps, if it has any."""
+    for name in (own_maps(dataset), SHARED_MAPS):
+        if name in sources:
+            return [name]
+    return sorted(source for source in sources if source.endswith(SHARED_MAPS))
+
+
+def finished_loads(db: Database, *, notes: bool = True) -> dict[str, dict[str, Any]]:
+    """As ``stored_loads``, but a load that is unfinished or out of date is an error.
+
+    Without ``notes``, the extraction is left out, in whatever state it is.
+    """
     loads = stored_loads(db)
+    if not notes:
+        loads.pop("notes", None)
     if problems := load_problems(loads):
         raise KgtoolError(" ".join(problems))
     return loads
@@ -36,5 +55,5 @@ def _problem(source: str, load: dict[str, Any]) -> str:
     if source == "notes":
         state = "out of date" if load["state"] == "stale" else "unfinished"
         return f"The extraction of notes is {state}. Run `kgtool extract` again."
-    command = _COMMANDS.get(source, f"load {source}")
-    return f"The load of {source} is unfinished. Run `kgtool {command}` again to finish it."
+    kind = "mimic" if source.startswith(("mimic", SHARED_MAPS)) else source
+    return f"The load of {source} is unfinished. Run the same `kgtool load {kind}` again."

@@ -9,22 +9,24 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
 import psutil
 from filelock import FileLock
 
-from kgtool.database.admin import end_admin, failure_cause, java_command, prepare_home, run_admin
+from kgtool.database.admin import end_admin, failure, java_command, prepare_home, run_admin
 from kgtool.database.processes import alive, end, listening, running
 from kgtool.database.provision import installation
 from kgtool.errors import KgtoolError
+from kgtool.memory import memory_share
 from kgtool.stored import replacing
 from kgtool.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+_MAIN_CLASS = "org.neo4j.server.CommunityEntryPoint"
 _PORTS = ("bolt", "http")
 _LOGIN = ("dbms", "databases/system", "transactions/system")  # where the data folder keeps it
 
@@ -32,7 +34,7 @@ _LOGIN = ("dbms", "databases/system", "transactions/system")  # where the data f
 class PrivateServer:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.home = workspace.root / "neo4j"
+        self.home = workspace.path("neo4j")
         self.data = self.home / "data"
         self.password_file = self.home / "password"
         self._earlier = self.home / "data.earlier"  # there only while ``data`` is on trial
@@ -48,17 +50,22 @@ class PrivateServer:
         return json.loads(self._ports_file.read_text()) if self._ports_file.exists() else {}
 
     def process(self) -> psutil.Process | None:
-        """The running server. It is known by its command line, which cannot go out of date."""
-        return next(running(self._identity()), None)
+        """The running server. It is known by its working folder, which follows a move."""
+        return next(filter(self._serves_here, running([_MAIN_CLASS])), None)
 
     def start(self) -> None:
         """Return once the server answers, having launched it if need be."""
         with self._lock():
             self._end_trial()
-            if not self._wanted.exists():
-                self.stop()  # a stop that was interrupted
+            process = self.process()
+            if process and self._was_moved(process):
+                log.info("The workspace was moved while its server ran. Starting that again.")
+                self._wanted.unlink(missing_ok=True)
+            if not self._wanted.exists():  # also after a stop that was interrupted
+                self.stop()
+                process = None
             before = self._torn_logs()
-            self._await(self.process() or self._launch())
+            self._await(process or self._launch())
             for file in self._torn_logs() - before:
                 log.warning(
                     "Neo4j set aside an unreadable end of its log, as %s. After a kill or a full "
@@ -71,7 +78,8 @@ class PrivateServer:
         with self._lock():
             self._wanted.unlink(missing_ok=True)
             if process := self.process():
-                end(process, patience)
+                # After a move, a clean stop would write to the old place.
+                end(process, 0 if self._was_moved(process) else patience)
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
@@ -112,17 +120,31 @@ class PrivateServer:
     def _torn_logs(self) -> set[Path]:
         return set(self.data.glob("*/neo4j/corrupted-*/*.zip"))
 
-    def _identity(self) -> list[str]:
-        return ["org.neo4j.server.CommunityEntryPoint", f"--home-dir={self.home}"]
+    def _serves_here(self, process: psutil.Process) -> bool:
+        try:
+            folder = Path(process.cwd())
+        except psutil.Error:
+            return False
+        if folder.exists():
+            return self.home.exists() and folder.samefile(self.home)
+        # A move to another disk deletes the folder. The ports then tell whose server it is.
+        ports = set(self.ports().values())
+        return bool(ports) and ports <= listening(process)
+
+    def _was_moved(self, process: psutil.Process) -> bool:
+        with suppress(psutil.Error):
+            return f"--home-dir={self.home}" not in process.cmdline()
+        return False
 
     def _lock(self) -> FileLock:
         return FileLock(self.workspace.folder("neo4j") / "server.lock", is_singleton=True)
 
     def _launch(self) -> psutil.Process:
         environment = prepare_home(self.home)
-        command = java_command(_memory("KGTOOL_NEO4J_HEAP", share=4, most=2048))
+        command = java_command(_memory("KGTOOL_NEO4J_HEAP", share=1 / 4, most=2048))
         log.info("Starting the private Neo4j")
         end_admin(self.home)
+        self._require_free_store()
         self._set_password()
         self._configure()
         self._wanted.touch()
@@ -130,7 +152,8 @@ class PrivateServer:
             return psutil.Popen(
                 [
                     *command,
-                    *self._identity(),
+                    _MAIN_CLASS,
+                    f"--home-dir={self.home}",
                     f"--config-dir={self.home / 'conf'}",
                     "--console-mode",
                 ],
@@ -141,6 +164,20 @@ class PrivateServer:
                 stderr=console,
                 start_new_session=True,
             )
+
+    def _require_free_store(self) -> None:
+        """Neo4j would refuse too, but by then the other server's settings would be overwritten."""
+        lock = self.data / "databases" / "store_lock"
+        if not (hasattr(os, "lockf") and lock.exists()):
+            return
+        with lock.open("r+b") as file:
+            try:
+                os.lockf(file.fileno(), os.F_TEST, 0)
+            except (BlockingIOError, PermissionError):
+                raise KgtoolError(
+                    f"The database of {self.workspace.root} is running on another machine or in "
+                    "another container. Run `kgtool db stop` there first."
+                ) from None
 
     def _set_password(self) -> None:
         if not self.password_file.exists():
@@ -155,7 +192,7 @@ class PrivateServer:
         with ExitStack() as held:
             ports = {name: _free_port(last.get(name, 0), held) for name in _PORTS}
         template = files(__package__).joinpath("neo4j.conf").read_text(encoding="utf-8")
-        page_cache = _memory("KGTOOL_NEO4J_PAGE_CACHE", share=6, most=3072)
+        page_cache = _memory("KGTOOL_NEO4J_PAGE_CACHE", share=1 / 6, most=3072)
         settings = template.format(**ports, page_cache=page_cache)
         _write_whole(self.home / "conf" / "neo4j.conf", settings)
         _write_whole(self._ports_file, json.dumps(ports))
@@ -168,17 +205,15 @@ class PrivateServer:
         polls = 0
         while not listening(process) >= {self.ports()[name] for name in _PORTS}:
             if not alive(process):
-                cause = failure_cause(self._console.read_text("utf-8", "replace"))
-                raise KgtoolError(
-                    f"Neo4j did not start: {cause}. Check the free space, and see {self._console}."
-                )
+                cause = failure(self._console.read_text("utf-8", "replace"))
+                raise KgtoolError(f"Neo4j did not start: {cause} Its log is {self._console}.")
             if (polls := polls + 1) == 400:
                 log.info("Still starting. After an unclean stop, recovery can take minutes.")
             time.sleep(0.1)
 
 
-def _memory(variable: str, *, share: int, most: int) -> str:
-    return os.environ.get(variable) or f"{min(psutil.virtual_memory().total // share >> 20, most)}m"
+def _memory(variable: str, *, share: float, most: int) -> str:
+    return os.environ.get(variable) or f"{memory_share(share, most)}m"
 
 
 def _free_port(wanted: int, held: ExitStack) -> int:
@@ -191,7 +226,5 @@ def _free_port(wanted: int, held: ExitStack) -> int:
 
 
 def _write_whole(path: Path, text: str) -> None:
-    """Write a file that only its owner can read, and that is never seen half written."""
     with replacing(path) as scratch:
-        scratch.touch(mode=0o600)
         scratch.write_text(text, encoding="utf-8")

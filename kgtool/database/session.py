@@ -1,9 +1,10 @@
 """An open connection to the graph."""
 
 import logging
+import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
 
@@ -11,17 +12,19 @@ import neo4j
 from filelock import FileLock, Timeout
 from neo4j import exceptions
 
+from kgtool.cypher import statement
 from kgtool.database.address import Address
 from kgtool.database.server import PrivateServer
 from kgtool.database.values import native, storable
 from kgtool.errors import KgtoolError
-from kgtool.workspace import Workspace
+from kgtool.workspace import INTERNAL, Workspace
 
 Rows = list[dict[str, Any]]
 
 # The driver's warnings about retries would otherwise reach standard error.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
+_LOCK_SECONDS = 3
 _STORE_FAILURES = (
     "DatabaseUnavailable",
     "TransactionCommitFailed",
@@ -40,6 +43,7 @@ class Database:
     def __init__(self, workspace: Workspace, address: Address, server: PrivateServer | None):
         self.workspace = workspace
         self.server = server
+        self._lock_holder: neo4j.Session | None = None
         self.open(address)
 
     def open(self, address: Address) -> None:
@@ -57,6 +61,7 @@ class Database:
             )
 
     def close(self) -> None:
+        self._unlock()
         self._driver.close()
 
     def read(self, text: str, /, **params: Any) -> Rows:
@@ -94,8 +99,43 @@ class Database:
     def browser_link(self, query: str = "") -> str:
         return self.address.browser_link(query)
 
-    def exclusive(self) -> AbstractContextManager[None]:
-        return exclusive(self.workspace)
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Let one command at a time change or export the graph, from whichever workspace."""
+        if self._lock_holder:
+            yield
+            return
+        with exclusive(self.workspace):
+            self.lock()
+            try:
+                yield
+            finally:
+                self._unlock()
+
+    def lock(self) -> None:
+        """Hold the marker node's write lock in an open transaction, which ends with the process.
+
+        Neo4j cannot be asked not to wait for a lock, so a transaction with a time limit goes first.
+        """
+        text = statement("database/lock")
+        with self._plain_errors():
+            self._lock_holder = session = self._driver.session(database=self.address.database)
+            try:
+                with session.begin_transaction(timeout=_LOCK_SECONDS) as trial:
+                    trial.run(text).consume()
+                    trial.rollback()
+            except exceptions.Neo4jError as error:
+                self._unlock()
+                if re.search("TimedOut|LockClientStopped|LockAcquisition", error.code or ""):
+                    raise _in_use(f"at {self.address.uri}") from None
+                raise
+            session.begin_transaction(timeout=0).run(text).consume()
+
+    def _unlock(self) -> None:
+        if self._lock_holder:
+            with suppress(exceptions.GqlError):  # a server that has gone holds no lock
+                self._lock_holder.close()
+            self._lock_holder = None
 
     @contextmanager
     def _session(self, **options: Any) -> Iterator[neo4j.Session]:
@@ -136,16 +176,18 @@ class Database:
 
 @contextmanager
 def exclusive(workspace: Workspace) -> Iterator[None]:
-    """Let one command at a time change or export a workspace's graph. It may be nested."""
-    lock = FileLock(workspace.folder("neo4j") / "writer.lock", is_singleton=True)
+    """Let one command at a time stage files or stop the server. It may be nested."""
+    lock = FileLock(workspace.folder(INTERNAL) / "writer.lock", is_singleton=True)
     try:
         held = lock.acquire(blocking=False)
     except Timeout:
-        raise KgtoolError(
-            f"Another kgtool command is using the graph of {workspace.root}. Try again after it."
-        ) from None
+        raise _in_use(f"of {workspace.root}") from None
     with held:
         yield
+
+
+def _in_use(where: str) -> KgtoolError:
+    return KgtoolError(f"Another kgtool command is using the graph {where}. Try again after it.")
 
 
 def _rows(runner: neo4j.Session | neo4j.ManagedTransaction, text: str, params: Any) -> Rows:

@@ -1,22 +1,28 @@
 """A finished run, loaded once to explain many patients and concepts."""
 
-from functools import cache, partial
+import logging
+from functools import cache
 from pathlib import Path
 
 import pyarrow.compute as pc
 
-from kgtool.database import connect
-from kgtool.errors import KgtoolError
+from kgtool.database import Database, connect
+from kgtool.errors import KgtoolError, require_choice
 from kgtool.explanation import concept, patient
 from kgtool.explanation.concept import ConceptExplanation
 from kgtool.explanation.patient import PatientExplanation
-from kgtool.export.extension import UPCOMING, extend
+from kgtool.export.extension import UPCOMING, current_records, extend
+from kgtool.export.records import changed_patients
+from kgtool.models.model import Supervised
 from kgtool.report.page import write_page
-from kgtool.training.reloading import export_of, load_model
+from kgtool.stored import require_writable
+from kgtool.training.problem import Problem
+from kgtool.training.reloading import export_of, load_model, require_same_scores
 from kgtool.training.run import open_run
 from kgtool.workspace import File, Home, Workspace
 
 LARGEST = 100  # edges or tokens; Browser draws 300 nodes at most
+logger = logging.getLogger(__name__)
 
 
 class Explainer:
@@ -30,7 +36,8 @@ class Explainer:
     ) -> None:
         self.workspace, self.run = Workspace.at(home), open_run(run, home=home)
         self.export = export_of(self.run, export, self.workspace)
-        self._loaded = cache(partial(load_model, self.run, export=self.export))
+        self._loaded = cache(lambda task: load_model(self.run, task, self.export))
+        self._verify = cache(lambda task: require_same_scores(self.run, [task], self.export))
 
     def concept(
         self,
@@ -66,17 +73,14 @@ class Explainer:
     ) -> PatientExplanation:
         """What drives a score: by default that of the likeliest label, at the last visit.
 
-        A patient whom the export lacks, or the visit ``upcoming``, is read from the database.
+        The record is the one that ``predict`` scores: as the graph has it now.
         ``html`` saves the explanation as a page, which holds passages of the notes.
         """
         task, id_ = self._checked(task, size), str(patient_id)
-        stored = visit != UPCOMING and pc.index(self.export.visits["patient"], id_).as_py() >= 0
+        if html:
+            require_writable(Path(html))
         with connect(self.workspace) as db, db.exclusive():
-            loaded = (
-                self._loaded(task)
-                if stored
-                else load_model(self.run, task, extend(db, self.export, [id_]))
-            )
+            loaded = self._with_patient(db, task, id_, upcoming=visit == UPCOMING)
             found = patient.explain(
                 db, self.run, *loaded, id_, visit=visit, label=label, size=size, seed=seed
             )
@@ -84,7 +88,33 @@ class Explainer:
             write_page(Path(html), "patient.html", explanation=found)
         return found
 
+    def _with_patient(
+        self, db: Database, task: str, id_: str, *, upcoming: bool
+    ) -> tuple[Problem, Supervised]:
+        """The model on the patient's current record. The loaded one serves if that is unchanged."""
+        visits = self.export.visits
+        exported = visits.filter(pc.equal(visits["patient"], id_)).drop_columns("split")
+        try:
+            records = current_records(
+                db, self.export, [id_], with_notes=self.run.reads_notes([task])
+            )
+        except KgtoolError as error:
+            dataset = self.export.manifest["dataset"]
+            if upcoming or not len(exported) or changed_patients(db, dataset, [id_], exported):
+                raise
+            logger.warning("%s So this explains the record as it was exported.", error)
+            return self._loaded(task)
+        if (
+            not upcoming
+            and records.visits.drop_columns("split").to_pylist() == exported.to_pylist()
+        ):
+            return self._loaded(task)
+        return load_model(self.run, task, extend(db, self.export, records))
+
     def _checked(self, task: str | None, size: int) -> str:
         if not 1 <= size <= LARGEST:
             raise KgtoolError(f"The size must be from 1 to {LARGEST}, not {size}.")
-        return task or str(next(iter(self.run.manifest["tasks"])))
+        trained = self.run.manifest["tasks"]
+        task = require_choice("trained task", task or next(iter(trained)), trained)
+        self._verify(task)
+        return task

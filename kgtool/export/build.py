@@ -1,5 +1,6 @@
 """`kgtool export`: from the database to a folder."""
 
+import json
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -22,7 +23,8 @@ from kgtool.export.folder import FILES, Export, Graph, write_export
 from kgtool.export.graphs import Pair, tree_graph, umls_graph
 from kgtool.export.labels import read_labels
 from kgtool.export.names import NameEncoder
-from kgtool.export.records import Records, read_records
+from kgtool.export.order_dates import at_end_of_day, orders_are_dates
+from kgtool.export.records import Records, lacking_parts, read_records
 from kgtool.export.split import read_split, with_split
 from kgtool.export.statistics import graph_statistics, split_statistics
 from kgtool.export.vocabulary import code_table, keys_in
@@ -43,33 +45,53 @@ def export_graph(
     labels: str | os.PathLike[str] | None = None,
     sources: str | Iterable[str] | None = None,
     encoder: str | os.PathLike[str] = SAPBERT,
+    notes: bool = True,
+    device: str | None = None,
     home: Home = None,
 ) -> Export:
     """Fix a graph, a protocol and a patient split in a folder that training can use anywhere.
 
-    ``cohort`` takes a paper's patients, split and labels; the files ``split`` and ``labels`` go
-    before it. ``sources`` and ``encoder`` concern the ``umls`` graph alone.
+    Args:
+        graph: ``umls``, ``icd-atc`` or ``icd-atc-co``.
+        dataset: Which loaded dataset, if there are several.
+        protocol: ``strict``, or ``paper`` to let held-out patients shape the graph.
+        split: A table with the columns patient and split. It goes before the cohort's.
+        cohort: ``cgl`` or ``chet``, for that paper's patients, split and labels.
+        labels: A file of the codes to predict. It goes before the cohort's.
+        sources: The UMLS sources whose relations are the edges of the ``umls`` graph.
+        encoder: The model or folder that embeds that graph's names.
+        notes: Whether that graph takes the concepts of the loaded notes.
+        device: Where the encoder runs: ``cpu``, ``cuda`` or ``cuda:N``.
+        home: The workspace.
     """
     require_choice("graph", graph, GRAPHS)
     require_choice("protocol", protocol, PROTOCOLS)
     if cohort is not None:
         require_choice("cohort", cohort, COHORTS)
+    if device not in (None, "cpu"):
+        from kgtool.devices import choose_device
+
+        choose_device(device)  # a mistake shows before the graph is read
     workspace = Workspace.at(home)
     chosen = None if split is None else read_split(Path(split))
     listed = None if labels is None else read_labels(Path(labels))
     about: dict[str, Any] = {"graph": graph, "protocol": protocol}
     with connect(workspace) as db, db.exclusive():
-        loads = finished_loads(db)
+        loads = finished_loads(db, notes=notes)
         about["dataset"] = dataset = _choose_dataset(db, dataset)
         if graph == "umls":
             about["sources"] = _choose_sources(loads, sources)
+            _require_relations(db)
+        with_notes = notes and graph == "umls"
+        about["extraction"] = _extraction(db, dataset, loads) if with_notes else None
         with_reasons = loads[dataset].get("reasons", False)
-        records = read_records(db, dataset, with_notes=graph == "umls", with_reasons=with_reasons)
+        records = read_records(db, dataset, with_notes=with_notes, with_reasons=with_reasons)
         if members := cohort and _cohort(db, dataset, cohort, records.visits, chosen):
             chosen, about["cohort"] = members.split, members.flow
         visits, about["patients_left_out"] = with_split(records.visits, chosen)
+        records = _with_order_times(replace(records, visits=visits))
         built = build_graph(
-            replace(records, visits=visits),
+            records,
             graph,
             protocol,
             loads[dataset].get("labels"),
@@ -81,7 +103,7 @@ def export_graph(
         codes, about["labels"] = listed.relabel(built.codes)
         built = replace(built, codes=codes)
     if graph == "umls":
-        names = NameEncoder(os.fspath(encoder), workspace.folder("embeddings"))
+        names = NameEncoder(os.fspath(encoder), workspace.folder("embeddings"), device)
         # Apart, so that not even the rounding of a known name depends on a held-out patient.
         parts = built.nodes.groupby("known", sort=False)["name"]
         built = replace(built, x=np.concatenate([names.embed(part.tolist()) for _, part in parts]))
@@ -90,7 +112,9 @@ def export_graph(
         "order": loads[dataset].get("order", "time"),
         "loads": {source: load["fingerprint"] for source, load in loads.items()},
     }
-    return store(workspace, built, replace(records, visits=visits), about)
+    if lacking := {flag: len(ids) for flag, ids in lacking_parts(visits).items()}:
+        about["lacking"] = lacking
+    return store(workspace, built, records, about)
 
 
 def build_graph(
@@ -129,7 +153,7 @@ def store(workspace: Workspace, graph: Graph, records: Records, about: dict[str,
     with scratch_in(workspace.folder("exports")) as scratch:
         manifest = write_export(scratch, graph, visits, about).manifest
         parts = [about["dataset"], about["graph"], about["protocol"], manifest["fingerprint"][:8]]
-        (folder := scratch.with_name("-".join(parts))).mkdir(exist_ok=True)
+        (folder := scratch.with_name("-".join(parts))).mkdir(mode=0o700, exist_ok=True)
         # An earlier folder of this name has the same content, so it stays whole meanwhile.
         for name in (*FILES, "manifest.json"):
             (scratch / name).replace(folder / name)
@@ -153,6 +177,33 @@ def _choose_sources(loads: dict[str, Any], wanted: str | Iterable[str] | None) -
     if "notes" in loads and loads["notes"]["umls"] != loads["umls"]["fingerprint"]:
         raise KgtoolError("The notes were read with another UMLS release. Run `kgtool extract`.")
     return select_sources(wanted, loads["umls"]["sources"])
+
+
+def _extraction(db: Database, dataset: str, loads: dict[str, Any]) -> dict[str, Any] | None:
+    """How the dataset's notes were read, if it has any."""
+    (contents,) = db.read(statement("export/contents"), dataset=dataset)
+    if not contents["notes"]:
+        return None
+    if contents["unread_notes"] or "notes" not in loads:
+        raise KgtoolError(
+            f"The notes of {dataset} have not been read. Run `kgtool extract`, or give --no-notes."
+        )
+    load = loads["notes"]
+    return {"method": load.get("method"), "settings": json.loads(load["settings"])}
+
+
+def _require_relations(db: Database) -> None:
+    if not db.read(statement("export/any_relation")):
+        raise KgtoolError(
+            "The loaded UMLS has no relations, so its graph would have no edges. "
+            "Load it with MRREL, or give --graph icd-atc-co."
+        )
+
+
+def _with_order_times(records: Records) -> Records:
+    dates_only = orders_are_dates(records.visits)
+    visits = at_end_of_day(records.visits) if dates_only else records.visits
+    return replace(records, visits=visits, orders=records.orders | {"dates_only": dates_only})
 
 
 def _cohort(

@@ -7,43 +7,59 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgtool.database import Database, finished_loads
+from kgtool.database import Database, finished_loads, stored_loads
 from kgtool.errors import KgtoolError
 from kgtool.export.build import note_concepts, read_relations
 from kgtool.export.folder import Edges, Export, Graph
 from kgtool.export.graphs import tree_graph, umls_graph
 from kgtool.export.names import NameEncoder
-from kgtool.export.records import read_records
+from kgtool.export.order_dates import at_end_of_day
+from kgtool.export.provenance import require_same_method, require_same_parts
+from kgtool.export.records import Records, read_records
 from kgtool.export.vocabulary import code_table, known_first
 
 UPCOMING = "upcoming"  # the flag of the empty visit that stands for a patient's next
 _FAR_FUTURE = 2**37  # seconds
 
 
-def extend(db: Database, export: Export, patients: list[str]) -> Export:
-    """The export's training visits, and the patients' as its ``test`` split. Nothing is written.
+def current_records(
+    db: Database, export: Export, patients: list[str], *, with_notes: bool
+) -> Records:
+    """The ``patients`` as the graph has them now, if their inputs were made as the export's were.
+
+    ``with_notes`` says whether the model is one that reads notes.
+    """
+    about = export.manifest
+    dataset = about["dataset"]
+    with_notes = with_notes and about["statistics"]["mentions"] > 0
+    require_same_method(db, export, finished_loads(db, notes=with_notes), with_notes=with_notes)
+    codes = export.graph.codes
+    records = read_records(
+        db,
+        dataset,
+        with_notes=with_notes,
+        with_reasons="drug_reasons" in export.visits.column_names,
+        patients=patients,
+        more_codes=codes["key"][codes["known"]].tolist(),
+    )
+    if absent := set(patients) - set(records.visits["patient"].to_pylist()):
+        raise KgtoolError(f"{dataset} has no patient {min(absent)} with a visit. Check the id.")
+    require_same_parts(export, records.visits, with_notes=with_notes)
+    visits = records.visits.select(export.visits.column_names)
+    dates_only = about["orders"].get("dates_only")
+    return replace(records, visits=at_end_of_day(visits) if dates_only else visits)
+
+
+def extend(db: Database, export: Export, records: Records) -> Export:
+    """The export's training visits, and the ``records`` as its ``test`` split. Nothing is written.
 
     What the export holds stays as it is. A new code or concept receives messages from its known
     nodes and sends none.
     """
-    about, stored, loads = export.manifest, export.graph, finished_loads(db)
-    dataset, is_umls = about["dataset"], about["graph"] == "umls"
-    if dataset not in loads or (is_umls and "umls" not in loads):
-        raise KgtoolError(f"This run needs {dataset}{' and UMLS' * is_umls} to be loaded here.")
-    if about["statistics"]["mentions"] and "notes" not in loads:
-        raise KgtoolError("This run reads the notes' concepts. Run `kgtool extract` first.")
+    about, stored, loads = export.manifest, export.graph, stored_loads(db)
+    is_umls = about["graph"] == "umls"
     known = stored.codes[stored.codes["known"]]
-    records = read_records(
-        db,
-        dataset,
-        with_notes=is_umls,
-        with_reasons="drug_reasons" in export.visits.column_names,
-        patients=patients,
-        more_codes=known["key"].tolist(),
-    )
     visits, nobody = records.visits, records.visits.slice(0, 0)
-    if absent := set(patients) - set(visits["patient"].to_pylist()):
-        raise KgtoolError(f"{dataset} has no patient {min(absent)} with a visit. Check the id.")
     known = known[known["key"].isin(records.tree.index)]
     known = known[
         known["ancestors"].map(lambda keys: all(key in records.tree.index for key in keys))
@@ -59,7 +75,7 @@ def extend(db: Database, export: Export, patients: list[str]) -> Export:
         fresh = tree_graph(codes, records.tree)
     graph = _splice(stored, fresh)
     if stored.x is not None and len(graph.nodes) > len(stored.nodes):
-        encoder = NameEncoder(about["encoder"], db.workspace.folder("embeddings"))
+        encoder = NameEncoder(about["encoder"], db.workspace.folder("embeddings"), "cpu")
         names = graph.nodes["name"].iloc[[0, *range(len(stored.nodes), len(graph.nodes))]]
         check, added = np.split(encoder.embed(names.tolist()), [1])
         if check.shape != stored.x[:1].shape or not np.allclose(check, stored.x[:1], atol=0.01):

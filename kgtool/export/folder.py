@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 
 from kgtool.errors import KgtoolError
+from kgtool.export.order_dates import at_end_of_day, orders_are_dates
 from kgtool.ragged import Array, list_sizes, offsets
 from kgtool.stored import file_fingerprint, fingerprint, locate, now, read_manifest, write_manifest
 from kgtool.text_table import text_table
@@ -23,7 +24,7 @@ from kgtool.workspace import Home, Workspace
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
 
-FORMAT = 1
+FORMAT = 2
 FILES = ("nodes.parquet", "codes.parquet", "visits.parquet", "graph.safetensors")
 EdgeType = tuple[str, str, str]
 
@@ -49,6 +50,11 @@ class Graph:
     codes: pd.DataFrame
     edges: dict[EdgeType, Edges]
     x: Array | None = None
+
+    def label_names(self, kind: str) -> "pd.Series[str]":
+        """For each code of this ``kind`` that is a label, by row: its group, or else its key."""
+        labels = self.codes[self.codes["label"] & (self.codes["kind"] == kind)]
+        return labels["group"].fillna(labels["key"]) if "group" in labels else labels["key"]
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,10 @@ class Export:
     @cached_property
     def visits(self) -> pa.Table:
         """One row per visit, each patient's together and in order."""
-        return pq.read_table(self.path / "visits.parquet")
+        visits = pq.read_table(self.path / "visits.parquet")
+        if self.manifest["format"] == 1 and self.manifest["orders"]["dates_only"]:
+            return at_end_of_day(visits)
+        return visits
 
     def holding(self, graph: Graph, visits: pa.Table) -> "Export":
         """An export like this one, but with this graph and these visits, in memory alone."""
@@ -120,6 +129,7 @@ class Export:
             f"{graph['codes']:,} codes, {graph['codes_with_concept_share']:.1%} of them in UMLS; "
             f"{graph['mentions']:,} note concepts in visits",
             *([f"{left_out:,} patients are left out: the split omits them."] if left_out else []),
+            *(f"{n:,} visits are flagged {flag}." for flag, n in about.get("lacking", {}).items()),
             *(_cohort_lines(about["cohort"]) if "cohort" in about else []),
             *(_label_lines(about["labels"]) if "labels" in about else []),
             f"\n{splits}\n\nExport: {self.path}\nNext: kgtool train",
@@ -145,18 +155,32 @@ def _label_lines(about: dict[str, Any]) -> Iterator[str]:
         yield f"  {count:,} match no code in use, such as {', '.join(about['unmatched_examples'])}"
     if count := about["held_out_only"]:
         yield f"  {count:,} are no labels, as only held-out patients have them"
+    if unread := about.get("unread_columns"):
+        yield f"  Columns not read: {', '.join(unread)}. To group codes, name that column label."
 
 
 def open_export(path: str | os.PathLike[str] | None = None, *, home: Home = None) -> Export:
     """Open an export by its folder or name, or else the workspace's latest."""
-    folder = locate(path, Workspace.at(home).root / "exports", "manifest.json")
+    folder = locate(path, Workspace.at(home).path("exports"), "manifest.json")
     if folder is None:
         raise KgtoolError("There is no export yet. Run `kgtool export`, or give --export DIR.")
     export = Export(folder, read_manifest(folder / "manifest.json", "export", FORMAT))
     for name, expected in export.manifest["files"].items():
         if not (folder / name).is_file() or file_fingerprint(folder / name) != expected:
             raise KgtoolError(f"{folder / name} is missing or changed. Copy or export it again.")
+    if export.manifest["format"] == 1:
+        _migrate(export)
     return export
+
+
+def _migrate(export: Export) -> None:
+    """Format 1 did not record how the notes were read, and left dated orders at midnight."""
+    about = export.manifest
+    about["extraction"] = (
+        {"method": None, "settings": {}} if about["statistics"]["mentions"] else None
+    )
+    orders = pq.read_table(export.path / "visits.parquet", columns=["split", "drug_times"])
+    about["orders"]["dates_only"] = orders_are_dates(orders)
 
 
 def write_export(folder: Path, graph: Graph, visits: pa.Table, about: dict[str, Any]) -> Export:
@@ -170,6 +194,8 @@ def write_export(folder: Path, graph: Graph, visits: pa.Table, about: dict[str, 
     graph.codes.to_parquet(folder / "codes.parquet", index=False)
     pq.write_table(visits, folder / "visits.parquet", compression="zstd")
     (folder / "graph.safetensors").write_bytes(safetensors.numpy.save(tensors))
+    for name in FILES:
+        (folder / name).chmod(0o600)
     files = {name: file_fingerprint(folder / name) for name in FILES}
     content = {**about, "edge_types": [list(names) for names in graph.edges], "files": files}
     manifest = {"format": FORMAT, "fingerprint": fingerprint(content), "created": now(), **content}

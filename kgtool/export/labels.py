@@ -17,6 +17,7 @@ from kgtool.loaders.formats import NoHeader
 from kgtool.loaders.staging import staging
 from kgtool.loaders.tables import Table
 from kgtool.stored import file_fingerprint
+from kgtool.text_files import read_text
 
 _SYSTEMS = ("ICD9CM", "ICD10CM", "SNOMEDCT", "ATC", "RXNORM", "ICD9PROC", "ICD10PCS")
 _SPELLINGS = {name: name for name in _SYSTEMS} | {
@@ -24,6 +25,7 @@ _SPELLINGS = {name: name for name in _SYSTEMS} | {
     "SNOMED": "SNOMEDCT", "SNOMEDCTUS": "SNOMEDCT",
 }  # fmt: skip
 _EXAMPLES = 5
+_ATC_GROUP = re.compile(r"[A-Z](\d\d[A-Z]?)?")  # levels 1 to 3
 
 
 class Listed(NamedTuple):
@@ -38,6 +40,7 @@ class LabelList:
     path: Path
     fingerprint: str
     rows: list[Listed]
+    unread_columns: list[str]
 
     def relabel(self, codes: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
         """The codes with the listed ones as labels, and what became of the list.
@@ -57,7 +60,7 @@ class LabelList:
             )
         counts = name[chosen].groupby(codes["kind"]).nunique()
         codes = codes.assign(label=chosen.where(codes["kind"].isin(counts.index), codes["label"]))
-        if any(row.group for row in self.rows):
+        if any(groups.values()):
             codes = codes.assign(group=group.where(chosen))
         return codes, {
             "fingerprint": self.fingerprint,
@@ -65,6 +68,7 @@ class LabelList:
             "unmatched": len(unmatched),
             "unmatched_examples": unmatched[:_EXAMPLES],
             "held_out_only": int((listed & ~chosen).sum()),
+            "unread_columns": self.unread_columns,
             "labels": {kind: int(count) for kind, count in counts.items()},
         }
 
@@ -84,9 +88,12 @@ class LabelList:
                     f"{self.path} has the code {row.code}, which could be {' or '.join(found)}. "
                     "Give each code's system in a column named system."
                 )
+            group = row.group
+            if not found and (found := _classes_under(keys, row)):
+                group = group or f"ATC:{row.code}"
             if not found:
                 unmatched[row.code, row.system] = None
-            elif groups.setdefault(found[0], row.group) != row.group:
+            if any(groups.setdefault(key, group) != group for key in found):
                 raise KgtoolError(f"{self.path} gives the code {row.code} two labels. Keep one.")
         self._refuse_lost_zeros(spelt)
         return groups, [code for code, _ in unmatched]
@@ -111,13 +118,16 @@ class LabelList:
 
 
 def read_labels(path: Path) -> LabelList:
-    """A table with ``code``, and optionally ``system`` and ``label``, or one code a line."""
+    """A table with ``code``, and optionally ``system`` and ``label``, or one code a line.
+
+    The column ``label`` may be called ``group``.
+    """
     if not path.is_file():
         raise KgtoolError(f"{path} is not a file. Check --labels.")
     try:
-        cells = _table(path)
+        cells, unread = _table(path)
     except NoHeader:
-        cells = _plain_list(path)
+        cells, unread = _plain_list(path), []
     rows = {_listed(path, *row) for row in cells if any(row)}
     if not rows:
         raise KgtoolError(f"{path} lists no codes. Check --labels.")
@@ -125,23 +135,29 @@ def read_labels(path: Path) -> LabelList:
     for group in sorted({row.group for row in rows if row.group}):
         if (other := spellings.setdefault(group.casefold(), group)) != group:
             raise KgtoolError(f"{path} has the labels {other} and {group}. Spell them alike.")
-    return LabelList(path, file_fingerprint(path), sorted(rows, key=str))
+    return LabelList(path, file_fingerprint(path), sorted(rows, key=str), unread)
 
 
-def _table(path: Path) -> list[tuple[Any, ...]]:
+def _table(path: Path) -> tuple[list[tuple[Any, ...]], list[str]]:
+    """The rows and, where no column gives labels, the names of those that might have meant to."""
     with tempfile.TemporaryDirectory() as folder, staging(Path(folder)) as staged:
-        Table(staged, path, "code").read("listed", {"code": "text"}, system="id", label="id")
-        return staged.sql.execute("SELECT code, system, label FROM listed").fetchall()
+        table = Table(staged, path, "code")
+        if "label" not in table.header:
+            table.rename("group", "label")
+        table.read("listed", {"code": "text"}, system="id", label="id")
+        rows = staged.sql.execute("SELECT code, system, label FROM listed").fetchall()
+    unread = [name for name in table.header if name not in ("", "code", "system")]
+    return rows, [] if "label" in table.header else unread
 
 
 def _plain_list(path: Path) -> list[tuple[Any, ...]]:
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    lines = read_text(path).splitlines()
     codes = [line.strip(" \t\xa0,;\"'") for line in lines]
     for number, code in enumerate(codes, 1):
         if not re.fullmatch(r"[\w.:-]*", code):
             raise KgtoolError(
                 f"Line {number} of {path} is not one code. Give one code a line, or a table with "
-                "a header that names the column code."
+                "a header that names the column code, in UTF-8."
             )
     return [(code, None, None) for code in codes]
 
@@ -161,6 +177,17 @@ def _listed(path: Path, code: str | None, system: str | None, group: str | None)
         )
     group = unicodedata.normalize("NFC", " ".join((group or "").split()))
     return Listed(code, _SPELLINGS.get(spelling), group or None, is_text)
+
+
+def _classes_under(keys: list[str], row: Listed) -> list[str]:
+    """The drug classes that an ATC code of a higher level stands for.
+
+    Below level 3 it needs its system, since ``A02`` is an ICD-10 category too.
+    """
+    is_atc = row.system == "ATC" or (row.system is None and len(row.code) == 4)
+    if not (is_atc and _ATC_GROUP.fullmatch(row.code)):
+        return []
+    return [key for key in keys if key.startswith(f"ATC:{row.code}")]
 
 
 def _keys(spelt: Mapping[str, list[str]], code: str, system: str | None) -> list[str]:

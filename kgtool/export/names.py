@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from safetensors import SafetensorError
 from tqdm import tqdm
 
 from kgtool.errors import KgtoolError
 from kgtool.ragged import Array, in_parts
-from kgtool.stored import fingerprint, replacing
+from kgtool.stored import fingerprint, reading, replacing
 
 MAX_TOKENS = 64
 BATCH_SIZE = 128
@@ -21,10 +22,17 @@ logger = logging.getLogger(__name__)
 
 
 class NameEncoder:
-    """The last-layer CLS state of a transformer, given by its name on the hub or by its folder."""
+    """The last-layer CLS state of a transformer, for each name.
 
-    def __init__(self, encoder: str, cache: Path) -> None:
+    Args:
+        encoder: Its name on the hub, or its folder.
+        cache: The folder for the vectors of all encoders.
+        device: ``cpu``, ``cuda`` or ``cuda:N``. By default, a GPU if one can be used.
+    """
+
+    def __init__(self, encoder: str, cache: Path, device: str | None = None) -> None:
         self.encoder = encoder
+        self._device = device
         files = sorted(Path(encoder).iterdir()) if Path(encoder).is_dir() else []
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         self._cache = cache / fingerprint([encoder, stamps])
@@ -39,7 +47,7 @@ class NameEncoder:
 
     def embed(self, names: list[str]) -> Array:
         """``[names, width]``, computing only those that the cache lacks."""
-        stored = [pq.read_table(shard) for shard in sorted(self._cache.glob("*.parquet"))]
+        stored = [_read_shard(shard) for shard in sorted(self._cache.glob("*.parquet"))]
         have = {name for shard in stored for name in shard["name"].to_pylist()}
         if missing := sorted(set(names) - have):
             vectors = self._compute(missing)
@@ -74,7 +82,10 @@ class NameEncoder:
         import torch
         import transformers
 
-        logger.info("Loading the name encoder %s", self.encoder)
+        from kgtool.devices import choose_device
+
+        device, description = choose_device(self._device)
+        logger.info("Loading the name encoder %s on %s", self.encoder, description)
         transformers.logging.disable_progress_bar()
         revision = self.revision or "main"
         try:
@@ -82,7 +93,7 @@ class NameEncoder:
             model = transformers.AutoModel.from_pretrained(
                 self.encoder, revision=revision, dtype=torch.float32
             )
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, SafetensorError) as error:
             raise KgtoolError(
                 f"The name encoder {self.encoder} could not be loaded. Check the name and the "
                 "network, or give --encoder another model or a downloaded folder. "
@@ -93,4 +104,9 @@ class NameEncoder:
                 self.encoder, "config.json", local_files_only=True
             )
             (self._cache / "revision").write_text(Path(str(config)).parent.name)
-        return tokenizer, model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+        return tokenizer, model.eval().to(device)
+
+
+def _read_shard(path: Path) -> pa.Table:
+    with reading(path, "Delete it, and run the command again"):
+        return pq.read_table(path)

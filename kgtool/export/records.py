@@ -31,7 +31,8 @@ class Records:
     """``visits`` name their codes and concepts by key, which indexes the other two tables.
 
     ``tree`` holds the codes in use and their ancestors: name, parents, cui and concept_name.
-    ``orders`` counts the drug orders that are ``coded``, and those of them that are ``mapped``.
+    ``orders`` counts the drug orders that are ``coded``, and those of them that are ``mapped``. An
+    export adds whether they have ``dates_only``.
     """
 
     visits: pa.Table
@@ -79,6 +80,7 @@ def read_records(
         visits = visits.append_column(name, column)
     if with_reasons:
         visits = visits.append_column("drug_reasons", _drug_reasons(db, whose, visits))
+        visits = visits.append_column("implied", _implied(db, whose, visits))
     mapped = orders["coded"][orders["drug"].isin(classes["drug"])]
     counts = {"coded": int(orders["coded"].sum()), "mapped": int(mapped.sum())}
     return Records(visits, tree.set_index("key"), concepts.set_index("key"), counts)
@@ -89,6 +91,28 @@ def all_patients(db: Database, dataset: str) -> list[str]:
     return db.collected(statement("export/patients"), dataset=dataset)
 
 
+def changed_patients(db: Database, dataset: str, patients: list[str], known: pa.Table) -> list[str]:
+    """Those of the ``patients`` of ``dataset`` who have a visit that is not among the ``known``."""
+    have = set(known["visit"].to_pylist())
+
+    def read(part: list[str]) -> list[str]:
+        rows = db.collected(statement("export/visit_ids"), dataset=dataset, patients=part)
+        return [patient for patient, visits in rows if not have.issuperset(visits)]
+
+    return sorted(id_ for ids in in_threads(read, in_parts(patients, 5_000)) for id_ in ids)
+
+
+def lacking_parts(visits: pa.Table) -> dict[str, set[str]]:
+    """For each flag such as ``orders-not-loaded``, the ids of the ``visits`` that have it."""
+    flags = pc.list_flatten(visits["flags"]).to_pylist()
+    rows = owners(list_sizes(visits["flags"]))
+    found = defaultdict[str, set[str]](set)
+    for flag, visit in zip(flags, visits["visit"].take(rows).to_pylist(), strict=True):
+        if flag.endswith("-not-loaded"):
+            found[flag].add(visit)
+    return dict(sorted(found.items()))
+
+
 def _drug_reasons(db: Database, whose: dict[str, Any], visits: pa.Table) -> pa.Array:
     """For each of a visit's drugs, those of its diagnoses that the drug was given for."""
     reasons = defaultdict[tuple[str, str], list[str]](list)
@@ -97,6 +121,14 @@ def _drug_reasons(db: Database, whose: dict[str, Any], visits: pa.Table) -> pa.A
     rows = zip(visits["visit"].to_pylist(), visits["drugs"].to_pylist(), strict=True)
     lists = [[sorted(reasons.get((visit, drug), ())) for drug in drugs] for visit, drugs in rows]
     return pa.array(lists, pa.list_(pa.list_(pa.string())))
+
+
+def _implied(db: Database, whose: dict[str, Any], visits: pa.Table) -> pa.Array:
+    """For each of a visit's diagnoses, whether it is known only as a treatment's reason."""
+    implied = set(map(tuple, db.stream(statement("export/implied_diagnoses"), **whose)))
+    rows = zip(visits["visit"].to_pylist(), visits["diagnoses"].to_pylist(), strict=True)
+    lists = [[(visit, key) in implied for key in diagnoses] for visit, diagnoses in rows]
+    return pa.array(lists, pa.list_(pa.bool_()))
 
 
 def _read_visits(db: Database, dataset: str, patients: list[str], with_notes: bool) -> pa.Table:

@@ -10,9 +10,8 @@ from kgtool.cypher import statement
 from kgtool.database import Database
 from kgtool.loaders.staging import Staged
 from kgtool.loading.columns import by_node_id, cell, properties
-from kgtool.loading.differences import reconcile
+from kgtool.loading.differences import Stored
 from kgtool.parallel import in_threads
-from kgtool.ragged import Array
 
 NODE_BATCH = 5_000
 NOTE_BATCH = 1_000
@@ -20,35 +19,51 @@ EDGE_BATCH = 10_000
 _BY_CUI = dict.fromkeys(("Concept", "Medicine", "Retired"), ("cui",))
 _KEYS = {**_BY_CUI, "Code": ("system", "code"), "Mapping": ("id",)}
 _DROPS = {"Concept": "load/drop_concepts", "Code": "load/drop_codes"}
+_IDENTITY = ("cui", "dataset", "id", "load")
+_EXTRACTED = (
+    "extraction",
+    *(f"mention_{name}" for name in ("cuis", "starts", "ends", "similarities", "cues")),
+)
 
 
-def write_tables(db: Database, staged: Staged, *, update: bool) -> None:
-    """With ``update``, what an earlier load of the source left is reused or removed.
+def write_tables(db: Database, staged: Staged, stored: Stored | None) -> None:
+    """Write the tables. What an earlier load has ``stored`` is reused or removed.
 
     Nodes are merged, so that whatever else points at them stays. Edges are created, which is much
     quicker, and safe to repeat because an update writes only those that the graph lacks.
     """
-    earlier = {label: _owned_nodes(db, staged, label) for label in staged.nodes} if update else {}
-    written = {label: _write_nodes(db, staged, label) for label in staged.nodes}
+    for label in staged.nodes:
+        if stored:
+            _restore_placeholders(db, staged, label)
+        _write_nodes(db, staged, label)
     for (tail, kind, head), table in staged.edges.items():
         edges = by_node_id(staged, (tail, kind, head))
-        if len(earlier.get(tail, ())):
-            edges = table = reconcile(db, staged, kind, edges, earlier[tail])
+        if stored:
+            edges = table = stored.reconcile(kind, edges)
         _write_edges(db, staged, kind, edges, staged.size(table))
-    for label, nodes in earlier.items():
-        text = statement(_DROPS.get(label, "load/drop_nodes"))
-        others = np.setdiff1d(nodes, written[label]).tolist()
-        db.write_batches(text, others, size=500, cleared={f"{staged.source}_name": None})
+    if stored:
+        for label in staged.nodes:
+            _drop_nodes(db, staged, label, stored.surplus(label))
+        db.run(statement("load/drop_placeholders"))
 
 
-def _owned_nodes(db: Database, staged: Staged, label: str) -> Array:
-    text = statement("load/owned_nodes").replace("Concept", label)
-    nodes = db.collected(text, source=staged.source, name=f"{staged.source}_name")
-    return np.array(nodes, np.int64)
+def _restore_placeholders(db: Database, staged: Staged, label: str) -> None:
+    placeholders = db.collected(statement("load/placeholders"), source=staged.source, label=label)
+    if placeholders:
+        keys = set(staged.column(f"SELECT key FROM {staged.nodes[label]}"))
+        returning = [node for node, key in placeholders if key in keys]
+        db.write_batches(statement("load/restore_nodes").replace("Visit", label), returning)
 
 
-def _write_nodes(db: Database, staged: Staged, label: str) -> Array:
-    """Returns their ids. Also makes the table ``ids_<label>``, which gives each key its node."""
+def _drop_nodes(db: Database, staged: Staged, label: str, nodes: list[int]) -> None:
+    text = statement(_DROPS.get(label, "load/drop_nodes")).replace("Visit", label)
+    loaded = {*properties(staged, staged.nodes[label]), *_IDENTITY, *_EXTRACTED}
+    cleared = {f"{staged.source}_name"} if label == "Code" else loaded.difference(_IDENTITY)
+    db.write_batches(text, nodes, size=500, loaded=list(loaded), cleared=dict.fromkeys(cleared))
+
+
+def _write_nodes(db: Database, staged: Staged, label: str) -> None:
+    """Also makes the table ``ids_<label>``, which gives each key its node."""
     table = staged.nodes[label]
     selected, values = _columns(staged, table)
     key = ", ".join(f"{name}: {values.pop(name)}" for name in _KEYS.get(label, ("dataset", "id")))
@@ -69,7 +84,6 @@ def _write_nodes(db: Database, staged: Staged, label: str) -> Array:
         pa.schema({"key": pa.string(), "id": pa.int64()}),
     )
     staged.sql.register(f"ids_{label}", found)
-    return np.asarray(found["id"])
 
 
 def _write_edges(db: Database, staged: Staged, kind: str, edges: str, count: int) -> None:

@@ -2,12 +2,12 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from kgtool.database import connect, database_status
+from kgtool.database import connect, database_status, stored_loads
 from kgtool.database.admin import scratch
 from kgtool.database.session import exclusive
 from kgtool.errors import KgtoolError, require_choice
@@ -17,7 +17,8 @@ from kgtool.loaders.mimic import read_mimic
 from kgtool.loaders.staging import Staged, staging
 from kgtool.loaders.synthea import read_synthea
 from kgtool.loaders.umls import read_umls
-from kgtool.loading.report import LoadReport, report
+from kgtool.loading.planning import Mode, plan, plan_maps
+from kgtool.loading.report import LoadReport, report, sizes
 from kgtool.loading.store import METHODS, store
 from kgtool.workspace import File, Home, Workspace
 
@@ -42,9 +43,18 @@ def load_umls(
     method: str = "auto",
     home: Home = None,
 ) -> LoadReport:
-    """Load a release folder, its META folder or NLM's zip: every English source, or ``sources``."""
+    """Load a UMLS release.
+
+    Args:
+        path: Its folder, its META folder or NLM's zip. By default, ``KGTOOL_UMLS``.
+        sources: The vocabularies to load. By default, every English one.
+        trimmed: Accept tables that are shorter than MRFILES says.
+        replace: Put it in the place of another release.
+        method: ``importer`` or ``bolt``, to force one way of writing.
+        home: The workspace.
+    """
     read = partial(read_umls, path=_locate("umls", path), sources=sources, trimmed=trimmed)
-    return _load([read], replace, method, home)
+    return _load(read, _mode(False, replace), method, home)
 
 
 def load_mimic(
@@ -52,52 +62,101 @@ def load_mimic(
     *,
     notes: File | None = None,
     drug_maps: File | Iterable[File] = (),
+    add: bool = False,
     replace: bool = False,
     method: str = "auto",
     home: Home = None,
 ) -> LoadReport:
-    """Load MIMIC-III or IV. ``notes`` is MIMIC-IV's separate download."""
-    readers = [partial(read_mimic, path=_locate("mimic", path), notes=_optional(notes))]
+    """Load MIMIC-III or IV.
+
+    Args:
+        path: Its folder or PhysioNet's zip. By default, ``KGTOOL_MIMIC``.
+        notes: MIMIC-IV's separate download of notes.
+        drug_maps: Tables between NDCs, RxNorm ids and ATC classes, for this dataset.
+        add: Add these patients, visits and maps to those that are loaded.
+        replace: Put them in the place of those that are loaded. Tables that are not given stay.
+        method: ``importer`` or ``bolt``, to force one way of writing.
+        home: The workspace.
+    """
+    read = partial(read_mimic, path=_locate("mimic", path), notes=_optional(notes))
     given = [drug_maps] if isinstance(drug_maps, str | os.PathLike) else drug_maps
-    if maps := sorted({Path(file).expanduser() for file in given}):
-        readers.insert(0, partial(read_drug_maps, paths=maps))  # the quick check goes first
-    return _load(readers, replace, method, home)
+    maps = sorted({Path(file).expanduser() for file in given})
+    return _load(read, _mode(add, replace), method, home, maps)
 
 
 def load_gbert(
     path: File | None = None,
     *,
     admissions: File | None = None,
+    add: bool = False,
     replace: bool = False,
     method: str = "auto",
     home: Home = None,
 ) -> LoadReport:
-    """Load the G-BERT benchmark. MIMIC-III's ``admissions`` table puts its visits in time order."""
+    """Load the G-BERT benchmark.
+
+    Args:
+        path: Its repository's folder or zip, or its data folder. By default, ``KGTOOL_GBERT``.
+        admissions: MIMIC-III's ADMISSIONS table, which puts the visits in time order.
+        add: Add these patients and visits to those that are loaded.
+        replace: Put them in the place of those that are loaded.
+        method: ``importer`` or ``bolt``, to force one way of writing.
+        home: The workspace.
+    """
     read = partial(read_gbert, path=_locate("gbert", path), admissions=_optional(admissions))
-    return _load([read], replace, method, home)
+    return _load(read, _mode(add, replace), method, home)
 
 
 def load_synthea(
-    path: File | None = None, *, replace: bool = False, method: str = "auto", home: Home = None
+    path: File | None = None,
+    *,
+    add: bool = False,
+    replace: bool = False,
+    method: str = "auto",
+    home: Home = None,
 ) -> LoadReport:
-    """Load Synthea's CSV export, with the diagnosis that each treatment is for."""
-    return _load([partial(read_synthea, path=_locate("synthea", path))], replace, method, home)
+    """Load Synthea's CSV export, with the diagnosis that each treatment is for.
+
+    Args:
+        path: Its folder or zip. By default, ``KGTOOL_SYNTHEA``.
+        add: Add these patients and visits to those that are loaded.
+        replace: Put them in the place of those that are loaded. Tables that are not given stay.
+        method: ``importer`` or ``bolt``, to force one way of writing.
+        home: The workspace.
+    """
+    read = partial(read_synthea, path=_locate("synthea", path))
+    return _load(read, _mode(add, replace), method, home)
 
 
 def _load(
-    readers: Iterable[Callable[[Staged], None]], replace: bool, method: str, home: Home
+    read: Callable[[Staged], None], mode: Mode, method: str, home: Home, maps: Sequence[Path] = ()
 ) -> LoadReport:
     require_choice("method", method, METHODS)
     workspace = Workspace.at(home)
     database_status(workspace)  # a wrong password shows now, not after minutes of reading
     with exclusive(workspace), scratch(workspace) as folder, ExitStack() as opened:
         log.info("Reading and checking the files")
-        parts: list[Staged] = []
-        for read in readers:
-            parts.insert(0, opened.enter_context(staging(folder)))
-            read(parts[0])
-        with connect(workspace) as db:
-            return report(db, parts, store(db, parts, folder, replace=replace, method=method))
+        if maps:  # the quick check goes first
+            staged_maps = opened.enter_context(staging(folder))
+            read_drug_maps(staged_maps, maps)
+        staged = opened.enter_context(staging(folder))
+        read(staged)
+        graph = sizes(staged)
+        with connect(workspace) as db, db.exclusive():
+            loads = stored_loads(db)
+            changes = [plan(db, staged, loads.get(staged.source, {}), mode)]
+            if maps:
+                changes.append(plan_maps(db, staged_maps, staged.source, loads, mode))
+            for change in changes:
+                if change.removal and change.removal.counts:
+                    log.warning("Removing from %s: %s", change.staged.source, change.removal)
+            return report(db, changes, graph, store(db, changes, folder, method))
+
+
+def _mode(add: bool, replace: bool) -> Mode:
+    if add and replace:
+        raise KgtoolError("Give --add or --replace, not both.")
+    return "add" if add else "replace" if replace else "new"
 
 
 def _locate(name: str, path: File | None) -> Path:

@@ -1,58 +1,138 @@
-"""How a load's stored edges differ from its files. Reading is much quicker than writing."""
+"""How what a load has stored differs from its files. Reading is much quicker than writing."""
 
-import pyarrow as pa
+from dataclasses import dataclass
+
+import numpy as np
 from tqdm import tqdm
 
 from kgtool.cypher import statement
 from kgtool.database import Database
 from kgtool.loaders.staging import Staged
 from kgtool.loading.columns import properties
+from kgtool.loading.reading import BATCH, fetch
 from kgtool.parallel import in_threads
-from kgtool.ragged import Array, from_rows, in_parts
-
-_TAILS = 5_000
-_ARROW = {"long": pa.int64(), "boolean": pa.bool_(), "string[]": pa.list_(pa.string())}
+from kgtool.ragged import Array, in_parts
 
 
-def reconcile(db: Database, staged: Staged, kind: str, wanted: str, tails: Array) -> str:
-    """Delete the load's edges from ``tails`` that the table ``wanted`` lacks, and any repeats.
+@dataclass(frozen=True)
+class Removal:
+    """What a replacement takes out of the graph.
 
-    Returns a subquery of the wanted edges that the graph lacks.
+    ``counts`` is by label and type. ``predictions`` and the user's ``own_edges`` are on removed
+    nodes: they stay, on placeholders.
     """
-    kinds = properties(staged, wanted)
-    _read_stored(db, staged, kind, kinds, tails)
-    columns = ", ".join(f'"{name}"' for name in ["tail", "head", *kinds])
-    staged.sql.execute(f"""CREATE OR REPLACE TABLE differing AS
-        SELECT {columns}, count(id) AS copies, count(*) > copies AS wanted, min(id) AS first
-        FROM (FROM stored UNION ALL BY NAME FROM {wanted}) GROUP BY {columns}
-        HAVING copies <> 1 OR NOT wanted""")
-    same = " AND ".join(f's."{n}" IS NOT DISTINCT FROM d."{n}"' for n in ["tail", "head", *kinds])
-    unwanted = staged.sql.execute(f"""SELECT id FROM stored s
-        JOIN (FROM differing WHERE copies > 0) d ON {same}
-        WHERE NOT wanted OR id <> first ORDER BY s.tail""").fetchnumpy()["id"]
-    text = statement("load/drop_edges")
-    parts = tqdm(in_parts(unwanted.tolist(), 10_000), f"Removing {kind}", disable=None, leave=False)
-    list(in_threads(lambda edges: db.write(text, edges=edges, source=staged.source), parts))
-    return f"(SELECT {columns} FROM differing WHERE copies = 0)"
+
+    counts: dict[str, int]
+    predictions: int = 0
+    own_edges: int = 0
+
+    def __str__(self) -> str:
+        listed = ", ".join(f"{count:,} {name}" for name, count in self.counts.items())
+        attached = {"predictions": self.predictions, "edges of your own": self.own_edges}
+        kept = " and ".join(f"{count:,} {name}" for name, count in attached.items() if count)
+        if not kept:
+            return listed or "nothing"
+        return f"{listed}; {kept} stay on Removed placeholders until those are loaded again"
 
 
-def _read_stored(
-    db: Database, staged: Staged, kind: str, kinds: dict[str, str], tails: Array
-) -> None:
-    """Make the table ``stored``: each edge's id, ends and properties. Times travel as text."""
-    times = [name for name in kinds if kinds[name] == "localdatetime"]
-    cells = "".join(f", toString(edge.{n})" if n in times else f", edge.{n}" for n in kinds)
-    text = statement("load/owned_edges").replace("RELATED", kind).replace(", edge.rel", cells, 1)
-    types = dict.fromkeys(["id", "tail", "head"], "long") | kinds
-    schema = pa.schema({name: _ARROW.get(each, pa.string()) for name, each in types.items()})
+class Stored:
+    """An earlier load's nodes and edges, as the tables ``stored_<label>`` and ``stored_<type>``.
 
-    def read(part: Array) -> pa.RecordBatch:
-        edges = db.collected(text, tails=part.tolist(), source=staged.source)
-        return from_rows(edges, schema)
+    Args:
+        db: The graph.
+        staged: The tables of the new load.
+        nodes: The ids of the nodes to consider, by label. By default, all that the load made.
+    """
 
-    parts = tqdm(in_parts(tails, _TAILS), f"Comparing {kind}", disable=None, leave=False)
-    staged.fill(f"stored_{kind}", schema, in_threads(read, parts))
-    typed = ", ".join(
-        f'"{name}"::TIMESTAMP AS "{name}"' if name in times else f'"{name}"' for name in types
-    )
-    staged.sql.execute(f"CREATE OR REPLACE VIEW stored AS SELECT {typed} FROM stored_{kind}")
+    def __init__(
+        self, db: Database, staged: Staged, nodes: dict[str, list[int]] | None = None
+    ) -> None:
+        self._db = db
+        self._staged = staged
+        self._nodes = nodes or {label: self._owned(label) for label in staged.nodes}
+        for label in staged.nodes:
+            self._read_keys(label)
+        for (tail, kind, _), table in staged.edges.items():
+            self._read_edges(kind, properties(staged, table), self._nodes.get(tail, []))
+
+    def surplus(self, label: str) -> list[int]:
+        """The ids of the stored nodes with ``label`` that the staged tables lack."""
+        return self._staged.column(f"SELECT id FROM {self._surplus(label)}")
+
+    def removal(self) -> Removal:
+        """Codes are shared between loads, and so are counted only through their edges."""
+        staged = self._staged
+        counts: dict[str, int] = {}
+        nodes: list[int] = []
+        for label in [label for label in staged.nodes if label != "Code"]:
+            lost = staged.column(f"SELECT id FROM {self._surplus(label)} WHERE key IS NOT NULL")
+            counts[label] = len(lost)
+            nodes += [] if label == "Concept" else lost  # a concept with edges stays what it is
+        for (tail, kind, head), table in staged.edges.items():
+            keyed = f"""SELECT a.key AS tail, b.key AS head FROM stored_{kind} e
+                JOIN stored_{tail} a ON a.id = e.tail LEFT JOIN stored_{head} b ON b.id = e.head"""
+            counts[kind] = staged.size(f"({keyed}) ANTI JOIN {table} USING (tail, head)")
+        is_prediction: dict[int, bool] = {}
+        for part in in_parts(nodes, BATCH):
+            is_prediction.update(self._db.collected(statement("load/attached"), nodes=part))
+        predictions = sum(is_prediction.values())
+        found = {name: count for name, count in counts.items() if count}
+        return Removal(found, predictions, len(is_prediction) - predictions)
+
+    def reconcile(self, kind: str, wanted: str) -> str:
+        """Delete the stored edges of the type ``kind`` that ``wanted`` lacks, and any repeats.
+
+        Returns a subquery of those rows of the table ``wanted`` that the graph lacks.
+        """
+        staged = self._staged
+        if not staged.size(f"stored_{kind}"):
+            return wanted
+        names = ["tail", "head", *properties(staged, wanted)]
+        columns = ", ".join(f'"{name}"' for name in names)
+        staged.sql.execute(f"""CREATE OR REPLACE TABLE differing AS
+            SELECT {columns}, count(id) AS copies, count(*) > copies AS wanted, min(id) AS first
+            FROM (FROM stored_{kind} UNION ALL BY NAME FROM {wanted}) GROUP BY {columns}
+            HAVING copies <> 1 OR NOT wanted""")
+        same = " AND ".join(f's."{name}" IS NOT DISTINCT FROM d."{name}"' for name in names)
+        unwanted = staged.sql.execute(f"""SELECT id FROM stored_{kind} s
+            JOIN (FROM differing WHERE copies > 0) d ON {same}
+            WHERE NOT wanted OR id <> first ORDER BY s.tail""").fetchnumpy()["id"]
+
+        def drop(edges: Array) -> None:
+            self._db.write(statement("load/drop_edges"), edges=edges, source=staged.source)
+
+        parts = in_parts(np.asarray(unwanted), 10_000)
+        list(in_threads(drop, tqdm(parts, f"Removing {kind}", disable=None, leave=False)))
+        return f"(SELECT {columns} FROM differing WHERE copies = 0)"
+
+    def _surplus(self, label: str) -> str:
+        return f"(FROM stored_{label} ANTI JOIN {self._staged.nodes[label]} USING (key))"
+
+    def _owned(self, label: str) -> list[int]:
+        source = self._staged.source
+        text = statement("load/owned_nodes").replace("Concept", label)
+        return self._db.collected(text, source=source, name=f"{source}_name")
+
+    def _read_keys(self, label: str) -> None:
+        fetch(
+            self._staged,
+            f"stored_{label}",
+            {"id": "long", "key": "string"},
+            lambda part: self._db.collected(statement("load/keys"), nodes=part),
+            self._nodes.get(label, []),
+        )
+
+    def _read_edges(self, kind: str, kinds: dict[str, str], tails: list[int]) -> None:
+        cells = "".join(
+            f", toString(edge.{name})" if each == "localdatetime" else f", edge.{name}"
+            for name, each in kinds.items()
+        )
+        text = statement("load/owned_edges").replace("RELATED", kind)
+        text = text.replace(", edge.rel", cells, 1)
+        fetch(
+            self._staged,
+            f"stored_{kind}",
+            dict.fromkeys(["id", "tail", "head"], "long") | kinds,
+            lambda part: self._db.collected(text, tails=part, source=self._staged.source),
+            tails,
+        )

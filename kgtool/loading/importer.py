@@ -11,6 +11,8 @@ from kgtool.database.connection import FORMAT, is_empty, swap_store
 from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Staged
 from kgtool.loading.columns import by_node_id, cell, properties
+from kgtool.memory import memory_share
+from kgtool.parallel import THREADS
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +20,8 @@ _OPTIONS = (
     "--array-delimiter=|",  # the one character that no RRF field holds
     "--id-type=actual",  # spares it a third of its work, that of looking keys up
     "--legacy-style-quoting=false",
-    "--max-off-heap-memory=2g",
     "--bad-tolerance=0",
+    "--verbose",  # or it does not say that the disk is full
 )
 
 
@@ -27,9 +29,11 @@ def import_tables(db: Database, staged: Staged, folder: Path) -> None:
     """The store is built beside the empty one, and takes its place only when it is whole."""
     log.info("Running Neo4j's importer")
     inputs = [*_write_inputs(staged, folder), f"--read-buffer-size={_buffer_size(staged)}"]
-    staged.sql.execute("SET memory_limit = '500MB'")  # the importer needs the rest
+    staged.sql.execute(f"SET memory_limit = '{memory_share(1 / 8, 500)}MB'")  # for the importer
     multiline = f"--multiline-fields={str(staged.source != 'umls').lower()}"
-    run_admin(folder, "database", "import", "full", "neo4j", *inputs, *_OPTIONS, multiline)
+    # Each thread has buffers on the heap, and by default there is one a core.
+    limits = f"--threads={THREADS}", f"--max-off-heap-memory={memory_share(1 / 4, 2048)}m"
+    run_admin(folder, "database", "import", "full", "neo4j", *inputs, *_OPTIONS, *limits, multiline)
     if not is_empty(db):
         raise KgtoolError("Something was added to the database meanwhile. Run the load again.")
     swap_store(db, folder / "data")

@@ -5,10 +5,12 @@ Only differences are written. The result depends on what is loaded, never on the
 
 import logging
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from kgtool.cypher import statement
-from kgtool.database import Database
+from kgtool.database import Database, stored_loads
+from kgtool.database.loads import serving_maps
 from kgtool.loading.drug_classes import DrugClassifier
 from kgtool.loading.trees import CodeTrees, built_in_name
 
@@ -51,16 +53,22 @@ def link(db: Database) -> None:
 
 def _classify(db: Database, drugs: list[Row]) -> dict[int, list[list[str]]]:
     """For each drug's node, its classes as [system, code, via]."""
-    classifier = DrugClassifier(
-        db.stream(statement("link/medicines")), db.stream(statement("link/mappings"))
-    )
+    medicines = list(db.stream(statement("link/medicines")))
+    loads = stored_loads(db)
+
+    @cache
+    def classifier(dataset: str) -> DrugClassifier:
+        mappings = db.stream(statement("link/mappings"), sources=serving_maps(loads, dataset))
+        return DrugClassifier(medicines, mappings)
+
     classes = {}
     for drug in drugs:
         system = "RXNORM" if drug["rxcui"] else "ATC"
         if own := drug["rxcui"] or drug["atc"]:
             via, found = "source", [own]
         else:
-            via, found = classifier.classify(drug["ndc"], drug["name"], drug["route"])
+            classify = classifier(drug["dataset"]).classify
+            via, found = classify(drug["ndc"], drug["name"], drug["route"])
         classes[drug["id"]] = [[system, code, via] for code in found]
     return classes
 

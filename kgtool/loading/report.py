@@ -1,17 +1,38 @@
 """What a load tells the user."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from kgtool.database import Database
 from kgtool.database.loads import loaded_datasets
 from kgtool.loaders.staging import RowCount, Staged
 from kgtool.loading.coverage import Coverage, coverage
+from kgtool.loading.differences import Removal
+from kgtool.loading.planning import Change
 from kgtool.text_table import text_table
+
+_FILES_SHOWN = 20
 
 
 @dataclass(frozen=True)
 class LoadReport:
-    """``method`` is ``importer``, ``bolt`` or ``unchanged``. ``graph`` counts by label and type."""
+    """What a load read, and what it did to the graph.
+
+    Attributes:
+        source: The name that the data is loaded under.
+        method: ``importer``, ``bolt`` or ``unchanged``.
+        fingerprint: Of the content.
+        tables: What became of each table's rows.
+        graph: What the files hold, by label and type.
+        coverage: How much of each affected dataset has concepts and drug classes.
+        notice: What else the user has to know.
+        files: Those that were read.
+        absent: The optional tables that were not found.
+        flags: How many of the loaded visits have each flag.
+        added: Whether the files joined a loaded dataset.
+        removed: What a replacement took out, by source.
+        kept: The parts that stayed in the graph although the files lack them.
+    """
 
     source: str
     method: str
@@ -20,38 +41,86 @@ class LoadReport:
     graph: dict[str, int]
     coverage: list[Coverage]
     notice: str | None
+    files: list[Path]
+    absent: list[str]
+    flags: dict[str, int]
+    added: bool
+    removed: dict[str, Removal]
+    kept: list[str]
 
     def __str__(self) -> str:
+        loaded = f"Added to {self.source}" if self.added else f"Loaded {self.source}"
         verdict = {
-            "importer": f"Loaded {self.source} with the offline importer",
-            "bolt": f"Loaded {self.source} over Bolt",
+            "importer": f"{loaded} with the offline importer",
+            "bolt": f"{loaded} over Bolt",
             "unchanged": f"Nothing changed: {self.source} is loaded from the same data",
         }[self.method]
         rows = [
             (t.table, t.read, t.kept, "; ".join(f"{n:,} {why}" for why, n in t.dropped.items()))
             for t in self.tables
         ]
-        sizes = ", ".join(f"{count:,} {name}" for name, count in self.graph.items() if count)
+        facts = {
+            **{f"Removed from {source}": str(each) for source, each in self.removed.items()},
+            "Not in these files, and kept for the visits that stay": ", ".join(self.kept),
+            "Files read": _names(self.files),
+            "Tables absent": ", ".join(self.absent),
+            "Flagged visits": _counted(self.flags),
+        }
+        lines = [f"{verdict}: {_counted(self.graph)}"]
+        lines += [f"{title}: {text}" for title, text in facts.items() if text]
         table = text_table(("table", "read", "kept", "dropped"), rows)
-        parts = [f"{verdict}: {sizes}", table, *map(str, self.coverage), self.notice]
+        parts = ["\n".join(lines), table, *map(str, self.coverage), self.notice]
         return "\n\n".join(part for part in parts if part)
 
 
-def report(db: Database, parts: list[Staged], method: str) -> LoadReport:
-    main = parts[0]
-    tables = main.nodes | {kind: table for (_, kind, _), table in main.edges.items()}
-    datasets = [main.source]
-    if main.source == "umls":  # it changes how much of every dataset is mapped
-        datasets = loaded_datasets(db)
-    notice = None
-    if main.properties.get("order") == "file":
-        notice = "Visits are in the file's order, which is not time order; see --admissions."
+def sizes(staged: Staged) -> dict[str, int]:
+    """The staged nodes and edges, by label and type."""
+    tables = staged.nodes | {kind: table for (_, kind, _), table in staged.edges.items()}
+    return {name: staged.size(table) for name, table in tables.items()}
+
+
+def report(db: Database, changes: list[Change], graph: dict[str, int], method: str) -> LoadReport:
+    """``changes`` has UMLS or the dataset first, and ``graph`` the ``sizes`` of its files."""
+    main = changes[0].staged
+    # UMLS and drug maps can change how much of any dataset is mapped.
+    affects_all = main.source == "umls" or len(changes) > 1
+    datasets = loaded_datasets(db) if affects_all else [main.source]
+    flags = {}
+    if "Visit" in main.nodes:
+        counting = "SELECT flag, count(*) FROM (SELECT unnest(flags) AS flag FROM visits)"
+        flags = dict(main.sql.execute(f"{counting} GROUP BY flag ORDER BY flag").fetchall())
     return LoadReport(
         main.source,
         method,
-        main.fingerprint(),
-        tables=[count for part in parts for count in part.counts],
-        graph={name: main.size(table) for name, table in tables.items()},
-        coverage=[coverage(db, dataset) for dataset in datasets],
-        notice=notice,
+        changes[0].fingerprint,
+        tables=[count for change in changes for count in change.staged.counts],
+        graph=graph,
+        coverage=[coverage(db, name) for name in sorted(datasets, key=main.source.__ne__)],
+        notice=_notice(main),
+        files=[file for change in changes for file in change.staged.files],
+        absent=main.absent,
+        flags=flags,
+        added=changes[0].adds,
+        removed={change.staged.source: change.removal for change in changes if change.removal},
+        kept=[part.name for part in changes[0].kept],
     )
+
+
+def _notice(staged: Staged) -> str | None:
+    if staged.properties.get("order") == "file":
+        return "Visits are in the file's order, which is not time order; see --admissions."
+    if "MRREL" in staged.absent:
+        return (
+            "Without MRREL, concepts have no relations: enough for notes, not for the umls graph."
+        )
+    return None
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def _names(files: list[Path]) -> str:
+    names = [file.name for file in files[:_FILES_SHOWN]]
+    more = f" and {len(files) - _FILES_SHOWN:,} more" if len(files) > _FILES_SHOWN else ""
+    return ", ".join(names) + more

@@ -4,8 +4,6 @@ A ``Load`` is ``writing`` from before the first change until linking has ended. 
 ``fingerprint`` once its tables are in, so that a rerun then only has to link.
 """
 
-import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,40 +15,54 @@ from kgtool.loaders.staging import Staged
 from kgtool.loading.bolt import write_tables
 from kgtool.loading.importer import import_tables
 from kgtool.loading.link import link
+from kgtool.loading.planning import Change
 
 METHODS = ("auto", "importer", "bolt")
 # Below this many nodes and edges, Bolt is done before the importer and a restart would be.
 IMPORTER_FROM = 200_000
 
 
-def store(db: Database, parts: list[Staged], folder: Path, *, replace: bool, method: str) -> str:
-    """Bring the graph in line with the parts. Say how: ``importer``, ``bolt`` or ``unchanged``."""
+def store(db: Database, changes: list[Change], folder: Path, method: str) -> str:
+    """Carry out the ``changes``, with ``folder`` for the importer's files.
+
+    Returns the ``method`` that was used: ``importer``, ``bolt`` or ``unchanged``.
+    """
     loads = stored_loads(db)
-    changed = [p for p in parts if loads.get(p.source, {}).get("fingerprint") != p.fingerprint()]
-    for part in changed:
-        if not replace and loads.get(part.source, {}).get("state") == "done":
-            raise KgtoolError(
-                f"Other {part.source} data is loaded already. Give --replace to put these files "
-                "in its place; runs and your own nodes and edges stay."
-            )
-    unfinished = [p for p in parts if p in changed or loads[p.source]["state"] != "done"]
-    used = _choose(db, changed[0], method) if changed else "bolt" if unfinished else "unchanged"
+    to_write = [change for change in changes if change.writes]
+    unfinished = [
+        change.staged
+        for change in changes
+        if change.writes or loads[change.staged.source]["state"] != "done"
+    ]
+    if not unfinished:
+        return "unchanged"
+    if any(load["state"] == "writing" for load in loads.values()):
+        method = "bolt"  # even if the load that was cut off began with the importer
+    used = _choose(db, to_write[0].staged, method) if to_write else "bolt"
     if used == "importer":
-        import_tables(db, changed[0], folder)
-        _finish_tables(db, changed.pop(0))
-    for part in changed:
-        _set(db, part, state="writing", fingerprint=None)
-    for part in changed:
-        previous = loads.get(part.source)
-        if part.source == "umls" or part.properties.get("notes") != (previous or {}).get("notes"):
-            db.write(statement("load/outdate_extraction"))
-        write_tables(db, part, update=previous is not None)
-        _finish_tables(db, part)
-    if unfinished:
-        link(db)
-    for part in unfinished:
-        _set(db, part, state="done")
+        import_tables(db, to_write[0].staged, folder)
+        _finish_tables(db, to_write.pop(0))
+    for change in to_write:
+        _set(db, change.staged, state="writing", fingerprint=None, **change.while_writing)
+    for change in to_write:
+        _write(db, change)
+        _finish_tables(db, change)
+    link(db)
+    for staged in unfinished:
+        _set(db, staged, state="done")
     return used
+
+
+def _write(db: Database, change: Change) -> None:
+    staged = change.staged
+    if change.outdates_extraction:
+        db.write(statement("load/outdate_extraction"))
+    for part in change.gained:
+        db.run(statement("load/flag_visits"), source=staged.source, flag=part.flag)
+    write_tables(db, staged, change.stored)
+    if change.adds:
+        drugs = staged.column("SELECT key FROM drugs")
+        db.write_batches(statement("load/recount_drugs"), drugs, size=200, source=staged.source)
 
 
 def _choose(db: Database, part: Staged, method: str) -> str:
@@ -63,10 +75,9 @@ def _choose(db: Database, part: Staged, method: str) -> str:
     return "importer" if possible and large else "bolt"
 
 
-def _finish_tables(db: Database, part: Staged) -> None:
-    counts = json.dumps([asdict(count) for count in part.counts])
-    properties = {"notes": None, **part.properties}
-    _set(db, part, fingerprint=part.fingerprint(), report=counts, **properties)
+def _finish_tables(db: Database, change: Change) -> None:
+    done = {"fingerprint": change.fingerprint, "pending": None, "pending_parts": None}
+    _set(db, change.staged, **done, **change.once_written)
 
 
 def _set(db: Database, part: Staged, **properties: Any) -> None:

@@ -7,20 +7,9 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from kgtool.errors import KgtoolError
+from kgtool.sources import PAPER_TYPES
 
 ENGINES = ("kgtool", "quickumls")
-
-# The 95 semantic types that MMUGL accepts.
-PAPER_TYPES = tuple(
-    f"T{number:03}"
-    for first, last in [
-        (1, 2), (4, 5), (7, 7), (10, 10), (13, 13), (17, 25), (28, 34), (37, 42), (44, 61),
-        (63, 65), (67, 70), (73, 74), (77, 77), (79, 83), (85, 85), (89, 91), (93, 93), (97, 102),
-        (121, 123), (125, 127), (129, 131), (167, 170), (184, 185), (190, 192), (195, 195),
-        (200, 201), (203, 203),
-    ]
-    for number in range(first, last + 1)
-)  # fmt: skip
 
 
 class MatchingOptions(TypedDict, total=False):

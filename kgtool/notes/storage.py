@@ -19,11 +19,15 @@ class NoteStore:
     """The notes that one extraction has left to read.
 
     A visit's stamp says with which engine its notes were read, and from which files they came.
-    ``stamps`` has the current one for each dataset, and ``stamp`` serves for any other.
+    ``stamps`` has the current one for each dataset, and ``stamp`` serves for any other. Notes
+    outside the ``categories``, if those are given, get no mentions.
     """
 
-    def __init__(self, db: Database, stamp: str, stamps: dict[str, str]) -> None:
+    def __init__(
+        self, db: Database, stamp: str, stamps: dict[str, str], categories: list[str] | None = None
+    ) -> None:
         self._db = db
+        self._categories = categories
         self._stamps = {"stamp": stamp, "stamps": stamps}
         self._concepts: dict[str, int] = {}
         self.pending: dict[int, int] = dict(
@@ -51,7 +55,8 @@ class NoteStore:
         self._db.write(statement("load/set_load"), source="notes", properties=properties)
 
     def _read(self, visits: list[int]) -> Batch:
-        rows = list(self._db.stream(statement("notes/texts"), visits=visits))
+        text = statement("notes/texts")
+        rows = list(self._db.stream(text, visits=visits, categories=self._categories))
         return Batch(
             {visit: [note for note, _ in notes] for visit, notes in rows},
             [text for _, notes in rows for _, text in notes],

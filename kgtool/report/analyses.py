@@ -1,13 +1,11 @@
 """What a report says of one task beyond its metrics: from the test split, and in aggregate only."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.calibration import calibration_curve
-from sklearn.metrics import precision_recall_curve, roc_curve
 
 from kgtool.explanation.attribution import token_table
 from kgtool.explanation.context import named
@@ -17,11 +15,12 @@ from kgtool.models.occlusion import copy_visits
 from kgtool.ragged import Array
 from kgtool.report import charts
 from kgtool.report.charts import Chart
-from kgtool.training.metrics import SCORING, measure
+from kgtool.report.curves import SMALLEST_GROUP, curves
+from kgtool.training.bootstrap import Support, estimate, support
+from kgtool.training.metrics import measure
 from kgtool.training.problem import Problem
 from kgtool.training.scores import Scores
 
-SMALLEST_GROUP = 10  # patients; a smaller one might be recognised
 MOST_SAMPLES = 512
 HORIZONS = (7, 15, 30, 60, 90, 180, 365, 730)
 REMOVED = (0, 25, 50, 75, 100)  # percent
@@ -32,43 +31,29 @@ class Analysis:
 
     def __init__(self, problem: Problem, objective: Supervised, scores: Scores) -> None:
         self.problem, self.objective, self.scores = problem, objective, scores
-        self.samples, self.headline = problem.samples["test"], SCORING[problem.name].headline
+        self.samples, self.headline = problem.samples["test"], problem.scoring.headline
+        self.patient: Array = problem.cohort.patient[self.samples.visit]
         rows = np.sort(np.random.default_rng(0).permutation(len(self.samples))[:MOST_SAMPLES])
         self.batch, self.truth = self.samples.batch(rows), self.samples.truth(rows)
+        self.batch_patient: Array = self.patient[rows]
         self.tokens = token_table(objective.model, self.batch.visits)
         ids = np.asarray(problem.cohort.export.visits["visit"])
         self.visit_ids: Array = ids[self.samples.visits_read(rows)]
 
+    @property
+    def too_few(self) -> bool:
+        """Whether the test split has too few events for a score."""
+        return self._support(self.scores, self.patient).too_few
+
     def curves(self) -> list[Chart]:
         """ROC, precision-recall and calibration, over all the scores of those samples."""
-        score, truth = self._scored(self.batch).flatten().numpy(), self.truth.flatten().numpy()
-        if truth.min() == truth.max():
-            return []
-        false, true, _ = roc_curve(truth, score)
-        precision, recall, _ = precision_recall_curve(truth, score)
-        binary = self.problem.task.output == "binary"
-        bins = min(10, max(len(score) // SMALLEST_GROUP, 1))
-        observed, predicted = calibration_curve(
-            truth, score, n_bins=bins, strategy="quantile" if binary else "uniform"
+        labels = self.truth.size(1)
+        return curves(
+            self._scored(self.batch).flatten().numpy(),
+            self.truth.flatten().numpy(),
+            np.repeat(self.batch_patient, labels),
+            binary=labels == 1,
         )
-        return [
-            charts.lines(
-                "ROC",
-                "false positive rate",
-                "true positive rate",
-                {"": (false, true)},
-                diagonal=True,
-            ),
-            charts.lines("Precision and recall", "recall", "precision", {"": (recall, precision)}),
-            charts.lines(
-                "Calibration",
-                "predicted",
-                "observed",
-                {"": (predicted, observed)},
-                diagonal=True,
-                marker="o",
-            ),
-        ]
 
     def by_horizon(self) -> list[Chart]:
         """How well the one trained score ranks readmissions within other horizons."""
@@ -80,7 +65,9 @@ class Analysis:
                 self.problem, settings=replace(self.problem.settings, horizon_days=days)
             )
             truth = other.task.truth[self.samples.visit].toarray()[:, 0]
-            values.append(self._measure(replace(self.scores, truth=truth)))
+            scores = replace(self.scores, truth=truth)
+            too_few = self._support(scores, self.patient).too_few
+            values.append(None if too_few else self._measure(scores))
         return [
             charts.lines(
                 "Readmission by horizon",
@@ -105,17 +92,13 @@ class Analysis:
         groups |= {"female": sex == "F", "male": sex == "M"}
         rows = []
         for name, members in groups.items():
-            patients = len(set(self.problem.cohort.patient[self.samples.visit[members]]))
-            if patients:
-                value = self._measure(self.scores.of_samples(members))
+            if members.any():
+                scores = self.scores.of_samples(members)
+                patient = self.patient[members]
+                size = self._support(scores, patient)
+                metric = {name: self.problem.scoring.plain[self.headline]}
                 rows.append(
-                    {
-                        "name": name,
-                        "shown": patients >= SMALLEST_GROUP,
-                        "patients": patients,
-                        "samples": int(members.sum()),
-                        "value": value,
-                    }
+                    {"name": name, **asdict(size), **estimate(metric, scores, patient, size)[name]}
                 )
         return rows
 
@@ -178,6 +161,9 @@ class Analysis:
         found = tokens.assign(visit=self.visit_ids[tokens["visit"]]).merge(
             mentions[[*keys, "category"]].drop_duplicates(), on=keys
         )
+        visits = self.problem.cohort.export.visits.select(["visit", "patient"]).to_pandas()
+        patients = found.merge(visits, on="visit").groupby("category")["patient"].nunique()
+        found = found[found["category"].map(patients) >= SMALLEST_GROUP]
         if found.empty:
             return []
         part = 1 / found.groupby("token")["token"].transform("size")
@@ -208,4 +194,8 @@ class Analysis:
         return self.objective.probabilities(batch)
 
     def _measure(self, scores: Scores) -> float | None:
-        return measure(SCORING[self.problem.name].plain[self.headline], scores)
+        return measure(self.problem.scoring.plain[self.headline], scores)
+
+    def _support(self, scores: Scores, patient: Array) -> Support:
+        task = self.problem.task
+        return support(scores, patient, len(task.labels), classes=task.output == "multiclass")

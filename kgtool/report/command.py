@@ -6,17 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from kgtool.comparison.table import Comparison, cells
 from kgtool.database import connect, has_database
 from kgtool.explanation.context import mentions
 from kgtool.models.model import Supervised
 from kgtool.report import charts
-from kgtool.report.analyses import SMALLEST_GROUP, Analysis
+from kgtool.report.analyses import Analysis
+from kgtool.report.curves import SMALLEST_GROUP
 from kgtool.report.page import write_page
-from kgtool.stored import locate
-from kgtool.training.problem import Problem
-from kgtool.training.reloading import export_of, load_models
+from kgtool.stored import locate, require_writable
+from kgtool.training.problem import Problem, predict
+from kgtool.training.reloading import export_of, load_models, require_same_scores
 from kgtool.training.run import Run, open_run
+from kgtool.training.score_text import HEADER, legend
 from kgtool.training.scores import PatientScores
 from kgtool.workspace import File, Home, Workspace
 
@@ -40,16 +44,20 @@ def write_report(
 ) -> Report:
     """One self-contained page for a run or a comparison. It shows no patient's data."""
     workspace = Workspace.at(home)
-    folder = locate(subject, workspace.root / "comparisons", "comparison.json") if subject else None
+    if output:
+        require_writable(Path(output))
+    folder = locate(subject, workspace.path("comparisons"), "comparison.json") if subject else None
     if folder and (folder / "comparison.json").is_file():
         template, values = "comparison.html", _comparison(Comparison.load(folder))
     else:
         run = open_run(subject, home=workspace)
         folder, stored = run.path, export_of(run, export, workspace)
+        require_same_scores(run, run.manifest["tasks"], stored)
         models = load_models(run, run.manifest["tasks"], stored)
         tasks = {problem.name: _task(run, problem, model, workspace) for problem, model in models}
         template = "run.html"
         values = {"run": run, "export": stored.manifest, "tasks": tasks, "smallest": SMALLEST_GROUP}
+        values |= {"header": HEADER, "legend": list(legend(run.manifest["metrics"]))}
     path = Path(output or folder / "report.html").resolve()
     write_page(path, template, **values)
     return Report(path)
@@ -66,13 +74,16 @@ def _task(
         "Training": record["epochs"],
     }
     found = [_learning_curve(name, epochs) for name, epochs in stages.items() if epochs]
-    cohort, visits = problem.cohort, problem.samples["test"].visit
-    if len(set(cohort.patient[visits])) < SMALLEST_GROUP:
+    cohort, samples = problem.cohort, problem.samples["test"]
+    if len(set(cohort.patient[samples.visit])) < SMALLEST_GROUP:
         return {"record": record, "charts": found, "subgroups": [], "headline": None}
-    analysis = Analysis(
-        problem, objective, PatientScores.load(run.path / f"{task}.scores.safetensors").scores
-    )
-    found += [*analysis.curves(), *analysis.by_horizon(), *analysis.decay(), *analysis.entropy()]
+    scores = PatientScores.load(run.path / f"{task}.scores.safetensors").scores
+    if scores.samples != len(samples):  # an earlier kgtool chose other samples
+        scores = predict(objective, samples, torch.device("cpu"))
+    analysis = Analysis(problem, objective, scores)
+    if not analysis.too_few:
+        found += [*analysis.curves(), *analysis.by_horizon(), *analysis.decay()]
+    found += analysis.entropy()
     if cohort.notes and has_database(workspace):
         with connect(workspace) as db:
             ids = sorted(set(analysis.visit_ids))
@@ -105,6 +116,8 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
     rows, found, horizons = comparison.headlines, [], dict[str, list[tuple[float, float | None]]]()
     for task in dict.fromkeys(row.task for row in rows):
         own = {f"{row.model}, {row.graph}": row for row in rows if row.task == task}
+        if any(row.too_few for row in own.values()):
+            continue
         found.append(charts.intervals(task, f"{next(iter(own.values())).metric}, percent", own))
         if days := re.search(r"([\d.]+) days", task):
             for name, row in own.items():

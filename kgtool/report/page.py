@@ -6,6 +6,7 @@ import jinja2
 
 from kgtool.stored import replacing
 from kgtool.text_table import percent
+from kgtool.training.score_text import TOO_FEW, score_cells, span
 
 
 def write_page(path: Path, template: str, **values: object) -> None:
@@ -15,5 +16,6 @@ def write_page(path: Path, template: str, **values: object) -> None:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {"percent": percent, "thousands": "{:,}".format}
+    environment.globals |= {"score_cells": score_cells, "span": span, "too_few": TOO_FEW}
     with replacing(path.resolve()) as scratch:
         scratch.write_text(environment.get_template(template).render(values), encoding="utf-8")

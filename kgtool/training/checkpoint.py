@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from kgtool.stored import replacing
+from kgtool.stored import reading, replacing
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Progress:
 
     def load(self, path: Path) -> None:
         parts: dict[str, dict[str, Tensor]] = {}
-        with safetensors.safe_open(path, "pt") as file:
+        with reading(path, "Delete it, and train again"), safetensors.safe_open(path, "pt") as file:
             self.epochs = [Epoch(*epoch) for epoch in json.loads(file.metadata()["epochs"])]
             for key in file.keys():  # noqa: SIM118 (not a dict)
                 part, name = key.split("/")

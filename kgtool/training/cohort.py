@@ -14,7 +14,6 @@ from kgtool.models.batch import Bags, Visits, Vocabulary
 from kgtool.ragged import Array, offsets, owners, ranges
 from kgtool.training.links import Links
 
-DAY = 86_400
 FOREVER = 2**39  # seconds; later than any date
 
 
@@ -85,10 +84,13 @@ class Cohort:
         self.end: Array = starts[self.patient + 1]
         self.split: Array = np.asarray(visits["split"])
         self.admitted = _seconds(visits["admitted"], np.arange(len(visits)) - self.first)
-        self.discharged = _seconds(visits["discharged"], self.admitted)
+        self.undischarged: Array = np.asarray(
+            pc.and_(visits["admitted"].is_valid(), visits["discharged"].is_null())
+        )
+        self.discharged = _seconds(visits["discharged"], self._latest_ends())
         self.death = _seconds(visits["death"], FOREVER)
         self.died: Array = np.asarray(visits["died"])
-        self.diagnoses = self._events("diagnoses")
+        self.diagnoses, self.listed_diagnoses = self._diagnoses()
         self.drugs = self._events("drugs", "drug_times")
         self.notes = self._events("concepts", "concept_times") if notes else None
         self.edges, self.with_links = export.graph.edges, links
@@ -158,6 +160,12 @@ class Cohort:
             reasons,
         )
 
+    def _latest_ends(self) -> Array:
+        """A stay without a discharge time is taken to be over only by the next admission."""
+        is_last = self.end - 1 == np.arange(len(self))
+        following = np.where(is_last, FOREVER, np.roll(self.admitted, -1))
+        return np.where(self.undischarged, following, self.admitted)
+
     def _drop_rare_concepts(self, keep: float) -> None:
         """Concepts that only notes bring in lose their tokens and edges, the rarest first."""
         graph, mentions = self.export.graph, self.export.tokens("concepts")
@@ -171,12 +179,25 @@ class Cohort:
         self.notes = self.notes.only(kept[self.notes.index]) if self.notes else None
         self.edges = {name: _among(edges, kept) for name, edges in self.edges.items()}
 
-    def _events(self, column: str, time_column: str | None = None) -> Events:
-        """What has no time of its own, as diagnoses never do, is known from the discharge."""
+    def _diagnoses(self) -> tuple[Events, Array]:
+        """They are known from the discharge. Also gives how many each visit lists itself.
+
+        Those come first, before any that are known only as the reason for a treatment.
+        """
+        visits, tokens = self.export.visits, self.export.tokens("diagnoses")
+        visit = owners(np.diff(tokens.ptr))
+        implied = np.zeros(len(visit), bool)
+        if "implied" in visits.column_names:
+            implied = np.asarray(pc.list_flatten(visits["implied"]))
+            tokens = Tokens(tokens.index[np.lexsort((implied, visit))], tokens.ptr)
+        listed = np.bincount(visit[~implied], minlength=len(self))
+        return Events.timed(tokens, self.discharged[visit]), listed
+
+    def _events(self, column: str, time_column: str) -> Events:
+        """What has no time of its own is known from the discharge."""
         visits, tokens = self.export.visits, self.export.tokens(column)
         times = np.repeat(self.discharged, np.diff(tokens.ptr))
-        if time_column:
-            times = _seconds(pc.list_flatten(visits[time_column]), times)
+        times = _seconds(pc.list_flatten(visits[time_column]), times)
         negated = np.asarray(pc.list_flatten(visits["negated"])) if column == "concepts" else None
         return Events.timed(tokens, times, negated)
 

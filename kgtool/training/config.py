@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin
 
 from kgtool.errors import KgtoolError, require_choice
+from kgtool.text_files import read_text
 from kgtool.training import TASKS
 from kgtool.training.settings import Settings
 
@@ -28,7 +29,7 @@ def resolve(model: str | os.PathLike[str], task: str, *changes: Config) -> Setti
     """The settings of a preset or file on a task, with each of ``changes`` applied in turn."""
     layers = _layers(Path(model))
     for change in changes:
-        layers += [dict(change)] if isinstance(change, Mapping) else _layers(Path(change))
+        layers += _changes(change)
     settings = Settings()
     for layer in layers:
         own = layer.pop("task", {})
@@ -43,6 +44,35 @@ def resolve(model: str | os.PathLike[str], task: str, *changes: Config) -> Setti
     if settings.backbone.width % settings.backbone.heads:
         raise KgtoolError("The setting backbone.width must be a multiple of backbone.heads.")
     return settings
+
+
+def preset_of(source: Config) -> str | None:
+    """The preset that ``source`` is or builds on, if there is one."""
+    files = [] if isinstance(source, Mapping) else _files(Path(source))
+    return next((file.stem for file in reversed(files) if file.parent == _PRESETS), None)
+
+
+def model_name(model: str | os.PathLike[str]) -> str:
+    """A preset's name, or a file's. The file keeps its ending where it could pass for a preset."""
+    path = Path(model)
+    return path.name if path.stem in preset_names() else path.stem
+
+
+def require_same_model(model: str | os.PathLike[str], name: str, config: Config) -> None:
+    """Refuse a ``config`` that would turn the ``model`` with this ``name`` into another one."""
+    other = preset_of(config)
+    if other == preset_of(model):
+        other = None
+    for task in TASKS:
+        architecture = resolve(model, task, config).architecture
+        if other is None and architecture != resolve(model, task).architecture:
+            other = architecture
+    if other:
+        changes = "These changes" if isinstance(config, Mapping) else f"The changes in {config}"
+        raise KgtoolError(
+            f"{changes} would turn {name} into {other}, under the wrong name. "
+            "Give that model as a --model of its own."
+        )
 
 
 def changed(settings: Any, changes: object, prefix: str = "") -> Any:
@@ -79,14 +109,30 @@ def _checked(name: str, value: Any, kind: Any) -> Any:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(read_text(path))
     except ValueError as error:
-        raise KgtoolError(f"{path} is not a TOML file: {error}.") from error
+        raise KgtoolError(f"{path} is not a TOML file in UTF-8: {error}.") from error
 
 
 def _layers(source: Path) -> list[dict[str, Any]]:
     """The file's content after that of its bases."""
-    layers: list[dict[str, Any]] = []
+    return [_content(file) for file in _files(source)]
+
+
+def _changes(config: Config) -> list[dict[str, Any]]:
+    """As ``_layers``, but without presets, which would undo the model's own settings."""
+    if isinstance(config, Mapping):
+        return [dict(config)]
+    return [_content(file) for file in _files(Path(config)) if file.parent != _PRESETS]
+
+
+def _content(file: Path) -> dict[str, Any]:
+    return {key: value for key, value in read_toml(file).items() if key != "base"}
+
+
+def _files(source: Path) -> list[Path]:
+    """The file of a preset or a path, after those of its bases."""
+    files: list[Path] = []
     folder = Path()
     for _ in range(_MOST_BASES):
         preset = str(source) in preset_names()
@@ -95,8 +141,9 @@ def _layers(source: Path) -> list[dict[str, Any]]:
             raise KgtoolError(
                 f"{source} is neither a settings file nor a model: {', '.join(preset_names())}."
             )
-        layers.insert(0, read_toml(path))
-        if "base" not in layers[0]:
-            return layers
-        source, folder = Path(str(layers[0].pop("base"))), path.parent
+        files.insert(0, path)
+        base = read_toml(path).get("base")
+        if base is None:
+            return files
+        source, folder = Path(str(base)), path.parent
     raise KgtoolError(f"The bases of {source} run in a circle.")

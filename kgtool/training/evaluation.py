@@ -1,17 +1,20 @@
-"""A model on the held-out splits: its metrics beside the baseline's, and its predictions."""
+"""A model on the held-out splits: its metrics beside the baselines', and its predictions."""
 
+from dataclasses import asdict
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
 
-from kgtool.models.counting import Frequency
 from kgtool.models.model import Supervised
-from kgtool.training.metrics import SCORING, Metric, measure
+from kgtool.training.bootstrap import baseline_columns, estimate, support
+from kgtool.training.metrics import measure
 from kgtool.training.problem import Problem, predict
 from kgtool.training.samples import Samples
 from kgtool.training.scores import ALL_LABELS_UP_TO, TOP, PatientScores, Scores
+from kgtool.training.trivial import trivial_scores
 
 HELD_OUT = ("validation", "test")
 
@@ -23,43 +26,37 @@ def held_out_scores(
 
 
 def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[dict[str, Any]]:
-    """One row per split and metric. Model and baseline each take a threshold from validation."""
-    scoring, task = SCORING[problem.name], problem.task
-    baseline = Supervised(Frequency(problem.target), task.output)
-    both = scores, held_out_scores(baseline, problem, torch.device("cpu"))
-    thresholds = [scoring.choose_threshold(each["validation"]) for each in both]
+    """One row per split and metric. Model and baselines each take a threshold from validation."""
+    task, cohort, scoring = problem.task, problem.cohort, problem.scoring
+    trivial = {split: trivial_scores(problem, split) for split in HELD_OUT}
+    threshold = scoring.choose_threshold(scores["validation"])
+    metrics = scoring.metrics(threshold)
+    trivial_metrics = {
+        baseline: scoring.metrics(scoring.choose_threshold(validation))
+        for baseline, validation in trivial["validation"].items()
+    }
+    groups = {"": np.ones(len(cohort), bool)}
+    groups |= {f", {name}": members for name, members in task.subgroups.items()}
     rows = []
-    for split in HELD_OUT:
+    for split, (suffix, group) in product(HELD_OUT, groups.items()):
         visit = problem.samples[split].visit
-        groups = {f", {name}": members[visit] for name, members in task.subgroups.items()}
-        for suffix, members in {"": np.ones(len(visit), bool), **groups}.items():
-            ours, floor = (
-                _measure_all(scoring.metrics(threshold), each[split].of_samples(members))
-                for each, threshold in zip(both, thresholds, strict=True)
-            )
-            counts = {
-                "samples": int(members.sum()),
-                "prevalence": _prevalence(problem, visit[members]),
+        members = group[visit]
+        own = scores[split].of_samples(members)
+        patient = cohort.patient[visit[members]]
+        size = support(own, patient, len(task.labels), classes=task.output == "multiclass")
+        unscored = task.asked & ~task.eligible & group & (cohort.split == split)
+        others = {baseline: each.of_samples(members) for baseline, each in trivial[split].items()}
+        for name, found in estimate(metrics, own, patient, size).items():
+            baselines = {
+                baseline: measure(trivial_metrics[baseline][name], each)
+                for baseline, each in others.items()
             }
-            rows += [
-                {"task": problem.name, "split": split, "metric": name + suffix, "value": value}
-                | {"frequency": floor[name], **counts}
-                | ({"threshold": thresholds[0]} if name in scoring.thresholded else {})
-                for name, value in ours.items()
-            ]
+            row = {"task": problem.name, "split": split, "metric": name + suffix, **found}
+            row |= baseline_columns(baselines) | asdict(size) | {"unscored": int(unscored.sum())}
+            if name in scoring.thresholded:
+                row["threshold"] = threshold
+            rows.append(row)
     return rows
-
-
-def _measure_all(metrics: dict[str, Metric], scores: Scores) -> dict[str, float | None]:
-    return {name: measure(metric, scores) for name, metric in metrics.items()}
-
-
-def _prevalence(problem: Problem, visit: np.ndarray) -> float | None:
-    """The share of true labels or, among classes, of the commonest."""
-    if not len(visit):
-        return None
-    shares = problem.task.truth[visit].sum(axis=0) / len(visit)
-    return float(shares.max() if problem.task.output == "multiclass" else shares.mean())
 
 
 def for_resampling(problem: Problem, scores: Scores) -> PatientScores:

@@ -5,6 +5,8 @@ import platform
 import re
 import shutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
+from kgtool.errors import KgtoolError
 from kgtool.export.folder import Export
 from kgtool.models.mmugl import Mmugl
 from kgtool.models.model import Supervised
@@ -29,7 +32,8 @@ from kgtool.training.evaluation import (
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretraining import pretrain
 from kgtool.training.problem import Problem, make_problems
-from kgtool.training.run import FORMAT, VECTORS, Run, open_run
+from kgtool.training.provenance import code_fingerprint
+from kgtool.training.run import FORMAT, VECTORS, Run, read_run
 from kgtool.training.samples import sample_counts
 from kgtool.training.settings import Settings
 from kgtool.training.tasks import UnsupportedTask
@@ -43,9 +47,8 @@ logger = logging.getLogger(__name__)
 
 def recipe(export: Export, task: str, settings: Settings, seed: int) -> str:
     """What a task's result follows from, on whichever hardware and under whichever name."""
-    return fingerprint(
-        [export.manifest["fingerprint"], task, settings.record(), seed, version("kgtool")]
-    )
+    data = export.manifest["fingerprint"]
+    return fingerprint([data, task, settings.record(), seed, code_fingerprint(settings)])
 
 
 def fit_run(
@@ -70,7 +73,7 @@ def fit_run(
     name = re.sub(r"[^\w-]+", "-", f"{model}-{export.manifest['graph']}-seed{seed}-{digest[:8]}")
     problems, skipped = _problems(export, settings)
     folder = workspace.folder("runs") / name
-    with hardware.working_in(folder):
+    with hardware.working_in(folder), _within_memory(hardware):
         if hardware.agree((folder / "run.json").exists()):
             logger.info("This run is already finished.")
         else:
@@ -83,12 +86,27 @@ def fit_run(
                     "id": name,
                     "fingerprint": digest,
                     "device": str(hardware.device),
+                    "device_description": hardware.description,
                     "skipped": skipped,
                 }
                 _finish(folder, [problem.name for problem in problems], export, about)
         if hardware.leads:
             shutil.rmtree(folder / "unfinished", ignore_errors=True)
-    return open_run(folder)
+    return read_run(folder)
+
+
+@contextmanager
+def _within_memory(hardware: Hardware) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        is_memory = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not (is_memory or "can't allocate memory" in str(error)):
+            raise
+        raise KgtoolError(
+            f"This model does not fit into the memory of {hardware.device}. "
+            "Lower its widths or its batch_size."
+        ) from error
 
 
 def _problems(
@@ -109,6 +127,7 @@ def _problems(
 
 def _fit_task(problem: Problem, seed: int, hardware: Hardware, folder: Path, cache: Path) -> None:
     settings, unfinished = problem.settings, folder / "unfinished"
+    code = code_fingerprint(settings)
     seed_torch(seed, problem.name)
     model = build_model(problem.cohort, problem.target, settings)
     pretraining = pretrain(model, problem.cohort, settings, seed, hardware, cache)
@@ -137,6 +156,10 @@ def _fit_task(problem: Problem, seed: int, hardware: Hardware, folder: Path, cac
     pq.write_table(prediction_table(problem, scores), unfinished / f"{problem.name}.parquet")
     record = {
         "format": FORMAT,
+        "fingerprint": problem.fingerprint,
+        "code": code,
+        "scoring": problem.scoring_name,
+        "caveats": problem.caveats,
         "labels": problem.task.labels,
         "samples": {split: len(samples) for split, samples in problem.samples.items()},
         **sample_counts(problem.cohort, problem.task),

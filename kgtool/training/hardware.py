@@ -14,7 +14,7 @@ import torch
 import torch.distributed as dist
 from filelock import FileLock, Timeout
 
-from kgtool.errors import KgtoolError
+from kgtool.devices import choose_device
 from kgtool.stored import SCRATCH
 from kgtool.training.settings import Precision
 
@@ -33,6 +33,7 @@ class Hardware:
     device: torch.device
     rank: int = 0
     processes: int = 1
+    description: str = ""
 
     @property
     def leads(self) -> bool:
@@ -74,7 +75,7 @@ class Hardware:
     @contextmanager
     def working_in(self, folder: Path) -> Iterator[None]:
         """Hold a folder against other commands. All processes leave once the leader has written."""
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
         with _held(folder) if self.leads else nullcontext():
             yield
         if self.processes > 1:
@@ -98,33 +99,20 @@ def _held(folder: Path) -> Iterator[None]:
 @contextmanager
 def use_hardware(device: str | None = None) -> Iterator[Hardware]:
     """CUDA where there is one, unless ``device`` says otherwise. Joins ``torchrun``'s group."""
-    chosen = _device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    chosen, description = choose_device(device)
+    logger.info("Using %s", description)
     for name, value in _CPU_DEFAULTS.items():
         os.environ.setdefault(name, value)
     if chosen.type == "cuda":
         torch.backends.cudnn.allow_tf32 = False  # or a GRU's "float32" has 10 bits of mantissa
     if not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Hardware(chosen)
+        yield Hardware(chosen, description=description)
         return
     ours = not dist.is_initialized()
     if ours:
         dist.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
     try:
-        yield Hardware(chosen, dist.get_rank(), dist.get_world_size())
+        yield Hardware(chosen, dist.get_rank(), dist.get_world_size(), description)
     finally:
         if ours:
             dist.destroy_process_group()
-
-
-def _device(name: str) -> torch.device:
-    kind, _, number = name.partition(":")
-    if name == "cpu":
-        return torch.device(name)
-    number = number or os.environ.get("LOCAL_RANK", "0")
-    if kind != "cuda" or not number.isdigit() or int(number) >= torch.cuda.device_count():
-        raise KgtoolError(
-            f"There is no device {name}: PyTorch sees {torch.cuda.device_count()} GPUs. "
-            "Give --device cpu, cuda or cuda:N."
-        )
-    torch.cuda.set_device(int(number))
-    return torch.device("cuda", int(number))

@@ -15,6 +15,9 @@ from kgtool.ragged import Array, offsets
 from kgtool.training.scores import Scores
 
 Metric = Callable[[Scores, Array], Array]
+ONE_LABEL = "one label"
+FEW_LABELS = "few labels"
+RECALL_AT = (10, 20, 30, 40)
 COARSE_THRESHOLDS = tuple(n / 10 for n in range(1, 10))
 FINE_THRESHOLDS = tuple(n / 100 for n in [*range(1, 21), *range(25, 81, 5)])
 
@@ -74,12 +77,13 @@ def auprc(scores: Scores, weight: Array) -> Array:
 
 
 def weighted_auroc(scores: Scores, weight: Array) -> Array:
-    """One class against the rest, weighted by class size, over the classes that occur."""
-    sizes = _totals(scores, weight, scores.label, scores.truth)
-    total = np.zeros(len(weight))
-    for label, size in enumerate(sizes.T):
-        total += np.where(size > 0, size * auroc(scores.where(scores.label == label), weight), 0)
-    return _ratio(total, sizes.sum(1))
+    """Each label or class against the rest, weighted by its positives, over those that occur."""
+    return _over_labels(auroc, scores, weight)
+
+
+def weighted_auprc(scores: Scores, weight: Array) -> Array:
+    """Each label's average precision, weighted by its positives."""
+    return _over_labels(auprc, scores, weight)
 
 
 @dataclass(frozen=True)
@@ -125,8 +129,12 @@ SCORING = {
     ),
     "diagnosis": Scoring(
         {"inflated-w-f1": inflated_weighted_f1, "auprc": sample_auprc}
-        | {f"recall@{k}": partial(recall_at, k=k) for k in (10, 20, 30, 40)},
+        | {f"recall@{k}": partial(recall_at, k=k) for k in RECALL_AT},
         {"w-f1": weighted_f1},
+    ),
+    ONE_LABEL: _BINARY,
+    FEW_LABELS: Scoring(
+        {"w-auroc": weighted_auroc, "w-auprc": weighted_auprc}, {"w-f1": weighted_f1}
     ),
     "heart-failure": _BINARY,
     "readmission": _BINARY,
@@ -145,6 +153,21 @@ def _ratio(part: Array, whole: Array) -> Array:
 def _mean(part: Array, whole: Array, weight: Array) -> Array:
     """The mean over samples of their shares, where 0 of 0 is 0."""
     return _ratio(weight @ (part / np.maximum(whole, 1)), weight.sum(1))
+
+
+def _over_labels(metric: Metric, scores: Scores, weight: Array) -> Array:
+    """The mean of a binary metric over the labels that define it, weighted by their positives."""
+    sizes = _totals(scores, weight, scores.label, scores.truth)
+    order = np.argsort(scores.label, kind="stable")
+    bounds = offsets(np.bincount(scores.label))
+    total = np.zeros(len(weight))
+    counted = np.zeros(len(weight))
+    for label in np.flatnonzero(sizes.any(axis=0)):
+        value = metric(scores.where(order[bounds[label] : bounds[label + 1]]), weight)
+        size = np.where(np.isnan(value), 0, sizes[:, label])
+        total += size * np.nan_to_num(value)
+        counted += size
+    return _ratio(total, counted)
 
 
 def _per_sample(scores: Scores, predicted: Array) -> list[Array]:
@@ -169,8 +192,12 @@ def _weighted_f1(scores: Scores, weight: Array, predicted: Array) -> Array:
 
 
 def _by_score(scores: Scores, weight: Array) -> tuple[Array, Array]:
-    """The positives and negatives at each distinct score, from the highest down."""
-    level = np.unique(-scores.score, return_inverse=True)[1]
-    return _totals(scores, weight, level, scores.truth), _totals(
-        scores, weight, level, ~scores.truth
-    )
+    """The positives and negatives at each level, from the highest score down.
+
+    A level is a positive's score, or all that lie between two such: no metric tells those apart.
+    """
+    steps = np.unique(-scores.score[scores.truth])
+    level = steps.searchsorted(-scores.score, "left") + steps.searchsorted(-scores.score, "right")
+    positives = _totals(scores, weight, level, scores.truth)
+    negatives = _totals(scores, weight, level, ~scores.truth)
+    return positives, negatives

@@ -1,7 +1,7 @@
 """What models are pretrained on: MMUGL's and G-BERT's reconstruction, and Med2Vec's neighbours."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from kgtool.models.med2vec import Med2VecObjective
 from kgtool.models.reconstruction import KINDS, Reconstruction
 from kgtool.ragged import Array, in_parts
 from kgtool.training.backbones import build_backbone
+from kgtool.training.bootstrap import baseline_columns, estimate, support
 from kgtool.training.cohort import Cohort
 from kgtool.training.hardware import Hardware
 from kgtool.training.metrics import measure, sample_auprc
@@ -63,24 +64,32 @@ def reconstruction_metrics(
 ) -> list[dict[str, Any]]:
     """How well masked visits are recovered, beside the codes' frequencies in training."""
     views, prior = _visits(cohort, split), _code_frequencies(cohort).to(device)
-    sums = {pair: np.zeros(3) for pair in objective.terms if pair[0] in KINDS}
-    for part in in_parts(views, EVALUATION_VISITS):
-        decoded = objective.decode(cohort.visits(part).to(device))
-        for (source, target), total in sums.items():
+    parts: dict[tuple[str, str], list[tuple[Scores, Scores]]] = {
+        pair: [] for pair in objective.terms if pair[0] in KINDS
+    }
+    for start in range(0, len(views), EVALUATION_VISITS):
+        decoded = objective.decode(cohort.visits(views[start:][:EVALUATION_VISITS]).to(device))
+        for (source, target), found in parts.items():
             logits, truth = decoded[source, target]
-            both = logits.sigmoid(), prior[objective.columns[target]].expand_as(truth)
-            values = [measure(sample_auprc, Scores.of(score, truth)) for score in both]
-            total += len(part) * np.array([*values, truth.mean().item()])
+            frequency = prior[objective.columns[target]].expand_as(truth)
+            found.append((_ranks(logits.sigmoid(), truth, start), _ranks(frequency, truth, start)))
+    patient = cohort.patient[views[:, 0]]
     rows = []
-    for (source, target), total in sums.items():
-        means = (total / len(views)).tolist() if len(views) else [None] * 3
-        about = {"task": "pretraining", "split": split, "metric": f"auprc, {source} to {target}"}
-        rows.append(
-            about
-            | dict(zip(("value", "frequency", "prevalence"), means, strict=True))
-            | {"samples": len(views)}
-        )
+    for (source, target), found in parts.items():
+        own = Scores.join([scores for scores, _ in found])
+        baseline = measure(sample_auprc, Scores.join([scores for _, scores in found]))
+        size = support(own, patient, len(prior[objective.columns[target]]))
+        name = f"auprc, {source} to {target}"
+        row = {"task": "pretraining", "split": split, "metric": name, "unscored": 0}
+        row |= estimate({name: sample_auprc}, own, patient, size)[name]
+        rows.append(row | baseline_columns({"frequency": baseline}) | asdict(size))
     return rows
+
+
+def _ranks(score: torch.Tensor, truth: torch.Tensor, first_sample: int) -> Scores:
+    """All that average precision needs: the true labels, and one entry for every sample."""
+    scores = Scores.of(score, truth, first_sample)
+    return scores.where(scores.truth | (scores.rank == 0))
 
 
 def _stage(

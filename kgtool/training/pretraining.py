@@ -3,7 +3,6 @@
 import logging
 import time
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,14 @@ import safetensors.torch
 
 from kgtool.models.model import Model
 from kgtool.models.reconstruction import Reconstruction
-from kgtool.stored import fingerprint, read_manifest, write_manifest
+from kgtool.stored import fingerprint, read_manifest, reading, write_manifest
 from kgtool.training.architectures import architecture_of
 from kgtool.training.checkpoint import save_tensors
 from kgtool.training.cohort import Cohort
 from kgtool.training.evaluation import HELD_OUT
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretexts import reconstruction_metrics
+from kgtool.training.provenance import code_fingerprint
 from kgtool.training.settings import Settings
 from kgtool.training.trainer import Stage, Trainer, seed_torch
 
@@ -34,8 +34,8 @@ def pretrain(
         return None
     recipe = [settings.record()[name] for name in ("architecture", "backbone", "pretraining")]
     data = [cohort.export.manifest["fingerprint"], cohort.vocabulary.notes]
-    setting = [seed, hardware.precision(settings.precision), hardware.processes, version("kgtool")]
-    folder = cache / fingerprint([data, recipe, setting])
+    setting = [seed, hardware.precision(settings.precision), hardware.processes]
+    folder = cache / fingerprint([data, recipe, setting, code_fingerprint(settings)])
     with hardware.working_in(folder):
         if not hardware.agree((folder / "pretraining.json").exists()):
             started = time.monotonic()
@@ -49,7 +49,8 @@ def pretrain(
                 )
         if hardware.leads:
             (folder / "checkpoint.safetensors").unlink(missing_ok=True)
-    weights = safetensors.torch.load_file(folder / "weights.safetensors")
+    with reading(folder / "weights.safetensors", f"Delete {folder}, and train again") as path:
+        weights = safetensors.torch.load_file(path)
     backbone = {name: value for name, value in weights.items() if name.startswith("backbone.")}
     model.load_state_dict(model.state_dict() | backbone)
     return read_manifest(folder / "pretraining.json", "pretraining", FORMAT)
@@ -58,7 +59,7 @@ def pretrain(
 def _train(
     stage: Stage, cohort: Cohort, settings: Settings, seed: int, hardware: Hardware, folder: Path
 ) -> dict[str, Any]:
-    logger.info("Pretraining on %s visits (%s)", f"{len(stage.groups):,}", hardware.device)
+    logger.info("Pretraining on %s visits", f"{len(stage.groups):,}")
     trainer = Trainer(stage, settings.pretraining, hardware, settings.precision)
     epochs = trainer.fit(seed, folder / "checkpoint.safetensors", settings.checkpoint_seconds)
     metrics = []

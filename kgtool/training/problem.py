@@ -1,27 +1,30 @@
 """One task on one cohort, ready for any model."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 import numpy as np
 import torch
 
+from kgtool.errors import KgtoolError
 from kgtool.export import SPLITS
 from kgtool.export.folder import Export
 from kgtool.models.batch import Target
 from kgtool.models.model import Supervised
 from kgtool.ragged import Array, in_parts
 from kgtool.training.architectures import architecture_of, cohort_options
+from kgtool.training.code_labels import OUTSIDE
 from kgtool.training.cohort import Cohort
 from kgtool.training.hardware import Hardware
-from kgtool.training.metrics import SCORING, measure
+from kgtool.training.metrics import RECALL_AT, SCORING, Scoring, measure
 from kgtool.training.samples import Samples, split_samples
 from kgtool.training.scores import Scores
 from kgtool.training.settings import Settings
 from kgtool.training.tasks import (
-    DEFINITIONS,
     Task,
     UnsupportedTask,
+    define,
     history_slices,
     with_first_visits,
 )
@@ -38,7 +41,7 @@ class Problem:
 
     @cached_property
     def _as_scored(self) -> Task:
-        return DEFINITIONS[self.name](self.cohort, self.settings)
+        return define(self.name, self.cohort, self.settings)
 
     @cached_property
     def task(self) -> Task:
@@ -47,6 +50,41 @@ class Problem:
             task = with_first_visits(self.cohort, task)
         slices = history_slices(self.cohort, task) if self.settings.slices else {}
         return replace(task, subgroups=task.subgroups | slices)
+
+    @property
+    def scoring_name(self) -> str:
+        return self.task.scoring or self.name
+
+    @property
+    def scoring(self) -> Scoring:
+        """The task's metrics, less any recall at so many labels that every model has them all."""
+        scoring = SCORING[self.scoring_name]
+        trivial = {f"recall@{k}" for k in RECALL_AT if k >= len(self.task.labels)}
+        return replace(scoring, plain={n: m for n, m in scoring.plain.items() if n not in trivial})
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader of this task's test scores has to be told."""
+        visit = self.samples["test"].visit
+        outside = self.task.noted[OUTSIDE][visit].sum() if OUTSIDE in self.task.noted else 0
+        if not outside:
+            return list(self.task.caveats)
+        share = outside / (outside + self.task.truth[visit].sum())
+        partial_truth = (
+            f"In {self.name}, {share:.1%} of the scored test visits' codes are not among the "
+            "labels, and take no part in the scores."
+        )
+        return [*self.task.caveats, partial_truth]
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal where the same test visits are asked the same question, with the same answers."""
+        task, visit = self.task, self.samples["test"].visit
+        ids = self.cohort.export.visits["visit"].take(visit).to_pylist()
+        total = hashlib.sha256(repr([self.scoring_name, task.labels, task.current, ids]).encode())
+        for array in (task.time[visit], *task.truth[visit].sorted_indices().nonzero()):
+            total.update(array.astype(np.int64).tobytes())
+        return total.hexdigest()[:16]
 
     @cached_property
     def samples(self) -> dict[str, Samples]:
@@ -64,16 +102,15 @@ class Problem:
         task = self._as_scored  # so that the prior is the same for every model
         truth = task.truth[task.eligible & (self.cohort.split == "train")]
         if not truth.shape[0]:
-            reasons = ", ".join(
-                reason for reason, applies in task.left_out.items() if applies.any()
-            )
+            rules = task.left_out | task.unscorable
+            reasons = ", ".join(reason for reason, applies in rules.items() if applies.any())
             raise UnsupportedTask(f"no training visit gives a sample ({reasons})")
         if task.label_of_code is None and architecture_of(self.settings).needs_code_labels:
             raise UnsupportedTask(
                 "this model repeats a visit's codes, and the labels are not codes"
             )
         prior = truth.sum(axis=0) / truth.shape[0]
-        if task.output != "multilabel" and not prior.max() % 1:
+        if (task.output != "multilabel" or task.scoring) and not (prior % 1).any():
             raise UnsupportedTask(f"all {truth.shape[0]:,} training samples have the same label")
         label_of_code = None if task.label_of_code is None else torch.tensor(task.label_of_code)
         return Target(
@@ -97,7 +134,7 @@ class Problem:
 
     def _validation_cost(self, objective: Supervised, device: torch.device) -> float | None:
         """The loss, or minus the headline metric where that is chosen and defined."""
-        samples, scoring = self.samples["validation"], SCORING[self.name]
+        samples, scoring = self.samples["validation"], self.scoring
         if self.settings.fine_tuning.select == "metric":
             value = measure(scoring.plain[scoring.headline], predict(objective, samples, device))
             if value is not None:
@@ -124,6 +161,11 @@ def predict(objective: Supervised, samples: Samples, device: torch.device) -> Sc
     parts = []
     for rows in _parts(samples):
         probabilities = objective.probabilities(samples.batch(rows).to(device))
+        if not probabilities.isfinite().all():
+            raise KgtoolError(
+                "The model's scores are not numbers (NaN), so its training has diverged. "
+                "Lower its learning_rate."
+            )
         parts.append(Scores.of(probabilities, samples.truth(rows).to(device), int(rows[0])))
     return Scores.join(parts)
 

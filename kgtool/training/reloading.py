@@ -4,24 +4,34 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import safetensors.torch
+import torch
 
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export.folder import Export, open_export
 from kgtool.models.model import Supervised
+from kgtool.stored import reading
 from kgtool.training.architectures import build_model
 from kgtool.training.config import changed
-from kgtool.training.problem import Problem, make_problems
+from kgtool.training.evaluation import score_table
+from kgtool.training.problem import Problem, make_problems, predict
+from kgtool.training.provenance import code_fingerprint
 from kgtool.training.run import Run
+from kgtool.training.samples import samples_of
 from kgtool.training.settings import Settings
 from kgtool.workspace import Workspace
+
+CHECKED_SAMPLES = 64
+TOLERANCE = 1e-3  # a GPU's scores are within 1e-5 of a CPU's
 
 
 def export_of(run: Run, path: str | os.PathLike[str] | None, workspace: Workspace) -> Export:
     """The run's export: at ``path``, where it was trained, or under its name in the workspace."""
     trained = Path(run.manifest["export"]["path"])
     if path is None and not (
-        trained.is_dir() or (workspace.root / "exports" / trained.name).is_dir()
+        trained.is_dir() or (workspace.path("exports") / trained.name).is_dir()
     ):
         raise KgtoolError(f"This run's export is no longer at {trained}. Give it with --export.")
     export = open_export(path or (trained if trained.is_dir() else trained.name), home=workspace)
@@ -34,15 +44,53 @@ def load_models(
     run: Run, tasks: Iterable[str], export: Export
 ) -> Iterator[tuple[Problem, Supervised]]:
     """Each task on the export, with its trained model on the CPU. They share one cohort."""
-    about = run.manifest
-    stored = {
-        t: about["settings"][require_choice("trained task", t, about["tasks"])] for t in tasks
-    }
-    for problem in make_problems(export, {t: changed(Settings(), s) for t, s in stored.items()}):
+    settings = {task: _settings(run, task) for task in tasks}
+    for problem in make_problems(export, settings):
         model = build_model(problem.cohort, problem.target, problem.settings)
-        model.load_state_dict(safetensors.torch.load_file(run.path / f"{problem.name}.safetensors"))
+        with reading(run.path / f"{problem.name}.safetensors") as path:
+            weights = safetensors.torch.load_file(path)
+        try:
+            model.load_state_dict(weights)
+        except RuntimeError as error:
+            raise _other_model(run, "its weights no longer fit") from error
         model.prepare()
         yield problem, Supervised(model, problem.task.output).eval()
+
+
+def require_same_scores(run: Run, tasks: Iterable[str], export: Export) -> None:
+    """Where the code of one of the ``tasks`` has changed, see that it still gives the run's scores.
+
+    ``export`` is the one that the ``run`` was trained on.
+    """
+    codes = {task: code_fingerprint(_settings(run, task)) for task in tasks}
+    changed_tasks = [task for task in codes if codes[task] != run.manifest["tasks"][task]["code"]]
+    for problem, objective in load_models(run, changed_tasks, export):
+        held_out = np.flatnonzero(problem.task.eligible & (problem.cohort.split != "train"))
+        samples = samples_of(problem.cohort, problem.task, held_out[:CHECKED_SAMPLES])
+        scores = predict(objective, samples, torch.device("cpu"))
+        now = score_table(problem, samples, scores, problem.cohort.split[samples.visit]).to_pandas()
+        if now.empty:
+            continue
+        rows = [("task", "=", problem.name), ("visit", "in", now["visit"].unique().tolist())]
+        with reading(run.path / "predictions.parquet") as path:
+            both = pd.read_parquet(path, filters=rows).merge(now, on=["visit", "label"])
+        moved = (both["score_x"] - both["score_y"]).abs().groupby(both["visit"]).max() > TOLERANCE
+        # A few may differ because a later kgtool reads their times more strictly.
+        if moved.mean() > 0.5:
+            raise _other_model(run, "it no longer gives the run's scores")
+
+
+def _settings(run: Run, task: str) -> Settings:
+    require_choice("trained task", task, run.manifest["tasks"])
+    settings: Settings = changed(Settings(), run.manifest["settings"][task])
+    return settings
+
+
+def _other_model(run: Run, sign: str) -> KgtoolError:
+    return KgtoolError(
+        f"The code of {run.manifest['model']} has changed since {run.path.name} was trained: "
+        f"{sign}. Restore it, or train again."
+    )
 
 
 def load_model(run: Run, task: str, export: Export) -> tuple[Problem, Supervised]:

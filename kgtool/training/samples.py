@@ -76,7 +76,7 @@ class Samples:
 def sample_counts(cohort: Cohort, task: Task) -> dict[str, dict[str, int]]:
     """Where every visit went, each under the first reason that applies."""
     kept, left_out = np.ones(len(cohort), bool), {}
-    for reason, applies in task.left_out.items():
+    for reason, applies in (task.left_out | task.unscorable).items():
         left_out[reason] = int((kept & applies).sum())
         kept &= ~applies
     noted = {name: int(counts[kept].sum()) for name, counts in task.noted.items()}
@@ -100,7 +100,10 @@ def samples_of(cohort: Cohort, task: Task, visit: Array, *, any_order: bool = Fa
     past = cohort.views(other, None if time is None else time[sample])
 
     own = cohort.views(visit, time)
-    own[:, 1] = np.diff(cohort.diagnoses.ptr)[visit]  # a task that shows them shows all
+    if "drugs" in task.current:
+        own[:, 1] = np.diff(cohort.diagnoses.ptr)[visit]
+    else:  # medication reads the discharge diagnoses, but none that would give its drugs away
+        own[:, 1] = cohort.listed_diagnoses[visit]
     own[:, 1:] *= np.isin(MODALITIES, task.current)
     views, rows = _distinct(np.concatenate([past, own if task.current else own[:0]]))
     history, length = rows[: len(past)], np.bincount(sample, minlength=len(visit))

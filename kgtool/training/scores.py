@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from kgtool.ragged import Array
+from kgtool.stored import reading, replacing
 
 ALL_LABELS_UP_TO = 1000
 TOP = 100
@@ -84,11 +85,13 @@ class PatientScores:
         arrays = vars(self.scores) | {"patient": self.patient}
         arrays |= {f"subgroup/{name}": members for name, members in self.subgroups.items()}
         arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        path.write_bytes(safetensors.numpy.save(arrays))
+        with replacing(path) as scratch:
+            scratch.write_bytes(safetensors.numpy.save(arrays))
 
     @classmethod
     def load(cls, path: Path) -> "PatientScores":
-        arrays = safetensors.numpy.load_file(path)
+        with reading(path):
+            arrays = safetensors.numpy.load_file(path)
         scores, patient = (
             Scores(*(arrays.pop(f.name) for f in fields(Scores))),
             arrays.pop("patient"),

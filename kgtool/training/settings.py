@@ -10,6 +10,7 @@ from kgtool.stored import file_fingerprint
 # A number's type carries its range, as (lowest, highest).
 Count = Annotated[int, (0, 10**9)]
 Size = Annotated[int, (1, 10**9)]
+Width = Annotated[int, (1, 16_384)]
 Amount = Annotated[float, (0, 10**9)]
 Probability = Annotated[float, (0, 0.99)]
 Precision = Literal["auto", "fp32", "bf16"]
@@ -42,7 +43,7 @@ class Pretraining(Schedule):
     learning_rate: Amount = 5e-4
     patience: Size = 12
     masking: Probability = 0.15
-    decoder: tuple[Size, ...] = (128, 128)
+    decoder: tuple[Width, ...] = (128, 128)
     start_from_prior: bool = False
     diagnoses_to_diagnoses: Amount = 1.0
     drugs_to_diagnoses: Amount = 1.0
@@ -78,7 +79,7 @@ class BackboneSettings:
     vectors: str = ""
     keep_nodes: Annotated[float, (0, 1)] = 1.0
     heads: Size = 2
-    feed_forward: Size = 512
+    feed_forward: Width = 512
     dropout: Probability = 0.1
 
 
@@ -87,11 +88,11 @@ class HeadSettings:
     """``pooled_width`` 0 leaves out the pools, with their names, residuals and label vectors."""
 
     kind: Literal["gru", "average", "gated", "gbert"] = "gru"
-    hidden: tuple[Size, ...] = (128, 128)
-    queries: Size = 1
+    hidden: tuple[Width, ...] = (128, 128)
+    queries: Annotated[int, (1, 1024)] = 1
     dropout: Probability = 0.0
     token_dropout: Probability = 0.0
-    pooled_width: Count = 0
+    pooled_width: Annotated[int, (0, 16_384)] = 0
     names: bool = True
     residuals: bool = True
     label_vectors: bool = True

@@ -10,6 +10,7 @@ from kgtool.errors import KgtoolError
 from kgtool.models.concepts import ConceptEmbedding, TableInputs
 from kgtool.models.neighbours import Relation
 from kgtool.models.node2vec import node2vec
+from kgtool.text_files import not_utf8
 from kgtool.training.cohort import Cohort
 
 
@@ -33,6 +34,8 @@ def _from_file(path: Path, keys: "pd.Series[str]", width: int) -> tuple[np.ndarr
     try:
         given = pd.read_csv(path, index_col=0, encoding="utf-8-sig").dropna(how="all")
         given = given[~given.index.duplicated()].astype(np.float32)
+    except UnicodeError:
+        raise not_utf8(path) from None
     except ValueError as error:
         raise KgtoolError(
             f"{path} must be a CSV table with a CUI and then numbers in each row."

@@ -7,13 +7,19 @@ import numpy as np
 import scipy.sparse
 
 from kgtool.errors import KgtoolError
+from kgtool.export.order_dates import DAY
 from kgtool.models.batch import MODALITIES, Output
-from kgtool.ragged import Array, offsets, owners
-from kgtool.training.cohort import DAY, FOREVER, Cohort, Events
+from kgtool.ragged import Array, offsets
+from kgtool.training.code_labels import code_labels, code_truth
+from kgtool.training.cohort import FOREVER, Cohort
 from kgtool.training.settings import Settings
 
 HEART_FAILURE = r"ICD9CM:428|ICD10CM:I50|SNOMEDCT:(88805009|84114007)$"
 FIRST_VISIT = "first visit"
+DATED_ORDERS = (
+    "Orders have a date but no time, so the first day's drugs are those that certainly began "
+    "within 24 hours: those dated on the day of admission, and all of a stay that was over by then."
+)
 STAY_CLASSES = [
     "under 1 day",
     "1 day",
@@ -32,8 +38,11 @@ class Task:
     """A task on a cohort. Arrays and ``truth`` have one row per visit.
 
     ``time`` is when a visit is predicted, and ``current`` which of its own modalities are visible.
-    ``left_out`` marks the visits that give no sample, by reason. ``noted`` counts things worth
-    knowing about those that do. ``subgroups`` are scored apart as well.
+    ``left_out`` marks, by reason, the visits that the task does not ask about, and ``unscorable``
+    those whose record cannot give the answer. ``noted`` counts things worth knowing about the rest.
+    ``subgroups`` are scored apart as well. ``scoring`` names the metrics, where they are not the
+    task's usual ones. With ``known_history``, the labels of a sample's earlier visits are known
+    when it is predicted.
     """
 
     output: Output
@@ -45,10 +54,23 @@ class Task:
     label_of_code: Array | None = None
     noted: dict[str, Array] = field(default_factory=dict)
     subgroups: dict[str, Array] = field(default_factory=dict)
+    unscorable: dict[str, Array] = field(default_factory=dict)
+    scoring: str | None = None
+    known_history: bool = True
+    caveats: tuple[str, ...] = ()
+
+    @property
+    def asked(self) -> Array:
+        """The visits that the task asks about."""
+        return ~self._any(self.left_out)
 
     @property
     def eligible(self) -> Array:
-        return np.asarray(~np.any(list(self.left_out.values()), axis=0))
+        """Those of them that give a sample."""
+        return np.asarray(self.asked & ~self._any(self.unscorable))
+
+    def _any(self, reasons: dict[str, Array]) -> Array:
+        return np.asarray(np.any([np.zeros(len(self.time), bool), *reasons.values()], axis=0))
 
 
 def medication(cohort: Cohort, settings: Settings) -> Task:
@@ -59,50 +81,58 @@ def medication(cohort: Cohort, settings: Settings) -> Task:
             f"only {orders['mapped']:,} of {orders['coded']:,} coded drug orders have a class, "
             "which is under half; load UMLS or a --drug-map, and export again"
         )
-    if settings.first_day_drugs:
-        _require_dates(cohort)
-    until = cohort.admitted + DAY - 1 if settings.first_day_drugs else None
-    labels, label_of_code = _code_labels(cohort, "drug")
-    truth, beyond = _code_truth(cohort.drugs, label_of_code, len(labels), until)
-    left_out = {
-        FIRST_VISIT: _is_first(cohort),
-        "no diagnoses": np.diff(cohort.diagnoses.ptr) == 0,
-        "no drug among the labels": np.diff(truth.indptr) == 0,
-    }
-    noted = {"true codes outside the labels": beyond}
+    # The G-BERT benchmark holds only first-day drugs to begin with.
+    first_day = settings.first_day_drugs and cohort.export.manifest["dataset"] != "gbert"
+    codes = code_labels(cohort, "drug", cohort.admitted + DAY - 1 if first_day else None)
     return Task(
-        "multilabel", labels, truth, cohort.admitted, ("diagnoses",), left_out, label_of_code, noted
+        "multilabel",
+        codes.labels,
+        codes.truth,
+        cohort.admitted,
+        ("diagnoses",),
+        {FIRST_VISIT: _is_first(cohort)},
+        codes.label_of_code,
+        codes.noted,
+        unscorable=_without_diagnoses(cohort) | codes.unscorable,
+        scoring=codes.scoring,
+        caveats=(DATED_ORDERS,) if first_day and orders.get("dates_only") else (),
     )
 
 
 def diagnosis(cohort: Cohort, settings: Settings) -> Task:
     """A visit's diagnoses, from the earlier visits."""
-    labels, label_of_code = _code_labels(cohort, "diagnosis")
-    truth, beyond = _code_truth(cohort.diagnoses, label_of_code, len(labels))
-    left_out = _next_visit_rules(cohort)
-    left_out["no diagnosis among the labels"] = np.diff(truth.indptr) == 0
-    noted = {"true codes outside the labels": beyond}
-    return Task("multilabel", labels, truth, cohort.admitted, (), left_out, label_of_code, noted)
+    codes = code_labels(cohort, "diagnosis")
+    return Task(
+        "multilabel",
+        codes.labels,
+        codes.truth,
+        cohort.admitted,
+        (),
+        _next_visit_rules(cohort),
+        codes.label_of_code,
+        codes.noted,
+        unscorable=_without_diagnoses(cohort) | codes.unscorable,
+        scoring=codes.scoring,
+    )
 
 
 def heart_failure(cohort: Cohort, settings: Settings) -> Task:
     """Whether a visit has a code under 428 or I50, from the earlier visits."""
     label_of_code = np.where(cohort.export.graph.codes["key"].str.match(HEART_FAILURE), 0, 1)
-    truth, _ = _code_truth(cohort.diagnoses, label_of_code, 1)
+    truth, _ = code_truth(cohort.diagnoses, label_of_code, 1)
     if settings.observation_days:
         return _first_onset(cohort, settings, np.diff(truth.indptr) > 0)
     before = truth.indptr[:-1] - truth.indptr[cohort.first]
-    left_out = _next_visit_rules(cohort)
-    subgroups = {"new onset": before == 0}
     return Task(
         "binary",
         ["heart failure"],
         truth,
         cohort.admitted,
         (),
-        left_out,
+        _next_visit_rules(cohort),
         label_of_code,
-        subgroups=subgroups,
+        subgroups={"new onset": before == 0},
+        unscorable=_without_diagnoses(cohort),
     )
 
 
@@ -119,35 +149,50 @@ def _first_onset(cohort: Cohort, settings: Settings, diagnosed: Array) -> Task:
     left_out = {
         "not the last visit of the window": ~np.isin(np.arange(len(cohort)), last),
         "heart failure within the window": patient_has(diagnosed & ~after),
-        "no visit after the window": ~patient_has(after),
     }
     onset = patient_has(diagnosed & (cohort.admitted <= end + settings.horizon_days * DAY))
     truth = scipy.sparse.csr_array(onset[:, None])
-    return Task("binary", ["first heart failure"], truth, end, MODALITIES, left_out)
+    return Task(
+        "binary",
+        ["first heart failure"],
+        truth,
+        end,
+        MODALITIES,
+        left_out,
+        unscorable={"no visit after the window": ~patient_has(after)},
+        known_history=False,
+    )
 
 
 def readmission(cohort: Cohort, settings: Settings) -> Task:
     """Whether the next admission comes within the horizon of a discharge."""
     _require_dates(cohort)
     donor = cohort.flagged("organ-donor") & cohort.strict
-    stays = np.append(np.flatnonzero(~donor), len(cohort))
+    is_stay = ~np.any([donor, *_impossible(cohort).values()], axis=0)
+    stays = np.append(np.flatnonzero(is_stay), len(cohort))
     following = stays[stays[:-1].searchsorted(np.arange(len(cohort)), "right")]
     returns = following < cohort.end
     gap = np.append(cohort.admitted, FOREVER)[following] - cohort.discharged
     horizon = settings.horizon_days * DAY
     readmitted = returns & (gap < horizon)
     left_out = {"last visit": ~returns}
+    unscorable = {"no discharge time": cohort.undischarged}
     if cohort.strict:
-        left_out = {
-            "organ donor": donor,
-            "died in the stay": cohort.died,
+        left_out = {"organ donor": donor, "died in the stay": cohort.died}
+        unscorable |= {
             "overlapping stay": cohort.flagged("overlap") | (returns & (gap < 0)),
             "discharge before admission": cohort.flagged("negative-stay"),
         }
-    noted = {"deaths within the horizon": cohort.death - cohort.discharged < horizon}
-    truth = scipy.sparse.csr_array(readmitted[:, None])
-    label = f"readmission within {settings.horizon_days:g} days"
-    return Task("binary", [label], truth, cohort.discharged, MODALITIES, left_out, noted=noted)
+    return Task(
+        "binary",
+        [f"readmission within {settings.horizon_days:g} days"],
+        scipy.sparse.csr_array(readmitted[:, None]),
+        cohort.discharged,
+        MODALITIES,
+        left_out,
+        noted={"deaths within the horizon": cohort.death - cohort.discharged < horizon},
+        unscorable=unscorable,
+    )
 
 
 def length_of_stay(cohort: Cohort, settings: Settings) -> Task:
@@ -156,11 +201,20 @@ def length_of_stay(cohort: Cohort, settings: Settings) -> Task:
     seconds = cohort.discharged - cohort.admitted
     classes = np.digitize(seconds // DAY, [1, 2, 3, 4, 5, 6, 7, 8, 15])
     truth = scipy.sparse.csr_array(classes[:, None] == np.arange(len(STAY_CLASSES)))
-    left_out = {"no discharge after the admission": seconds <= 0}
-    if cohort.strict:
-        left_out["over within 24 hours"] = seconds <= DAY
-    current = ("notes",) if cohort.strict else MODALITIES
-    return Task("multiclass", STAY_CLASSES, truth, cohort.admitted + DAY, current, left_out)
+    unscorable = {
+        "no discharge time": cohort.undischarged,
+        "no discharge after the admission": seconds <= 0,
+    }
+    is_short = (seconds > 0) & (seconds <= DAY) & ~cohort.undischarged
+    return Task(
+        "multiclass",
+        STAY_CLASSES,
+        truth,
+        cohort.admitted + DAY,
+        ("notes",) if cohort.strict else MODALITIES,
+        {"over within 24 hours": is_short} if cohort.strict else {},
+        unscorable=unscorable,
+    )
 
 
 DEFINITIONS: dict[str, Callable[[Cohort, Settings], Task]] = {
@@ -170,6 +224,12 @@ DEFINITIONS: dict[str, Callable[[Cohort, Settings], Task]] = {
     "readmission": readmission,
     "length-of-stay": length_of_stay,
 }
+
+
+def define(name: str, cohort: Cohort, settings: Settings) -> Task:
+    """The task ``name`` on the ``cohort``, less the visits that cannot have taken place."""
+    task = DEFINITIONS[name](cohort, settings)
+    return replace(task, left_out=task.left_out | _impossible(cohort))
 
 
 def with_first_visits(cohort: Cohort, task: Task) -> Task:
@@ -204,31 +264,21 @@ def _is_first(cohort: Cohort) -> Array:
 
 
 def _next_visit_rules(cohort: Cohort) -> dict[str, Array]:
-    rules = {FIRST_VISIT: _is_first(cohort), "no diagnoses": np.diff(cohort.diagnoses.ptr) == 0}
+    rules = {FIRST_VISIT: _is_first(cohort)}
     if not cohort.strict:
         last = cohort.end - 1 == np.arange(len(cohort))
         rules["not the last visit"] = (cohort.split != "train") & ~last
     return rules
 
 
-def _code_labels(cohort: Cohort, kind: str) -> tuple[list[str], Array]:
-    codes = cohort.export.graph.codes
-    names = codes["group"].fillna(codes["key"]) if "group" in codes else codes["key"]
-    names = names[codes["label"] & (codes["kind"] == kind)]
-    label, labels = names.factorize(sort=True)
-    label_of_code = np.full(len(codes), len(labels))
-    label_of_code[names.index] = label
-    return [str(name) for name in labels], label_of_code
+def _without_diagnoses(cohort: Cohort) -> dict[str, Array]:
+    return {"no diagnoses": np.diff(cohort.diagnoses.ptr) == 0}
 
 
-def _code_truth(
-    events: Events, label_of_code: Array, labels: int, until: Array | None = None
-) -> tuple[scipy.sparse.csr_array, Array]:
-    """Each visit's labels, and how many of its codes stand for none."""
-    visit = np.arange(len(events.ptr) - 1)
-    sizes = np.diff(events.ptr) if until is None else events.known_by(visit, until)
-    owner, label = owners(sizes), label_of_code[events.first(visit, sizes)]
-    inside = label < labels
-    entries = np.ones(inside.sum(), bool), (owner[inside], label[inside])
-    truth = scipy.sparse.csr_array(entries, shape=(len(visit), labels))
-    return truth, np.bincount(owner[~inside], minlength=len(visit))
+def _impossible(cohort: Cohort) -> dict[str, Array]:
+    if not cohort.strict:
+        return {}
+    return {
+        "before the birth": cohort.flagged("before-birth"),
+        "after the death": cohort.flagged("after-death"),
+    }

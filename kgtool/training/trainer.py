@@ -25,6 +25,7 @@ from kgtool.training.replay import Replay
 from kgtool.training.settings import Precision, Schedule
 
 WARM_UP = 0.06  # of all steps, where the rate decays
+LARGEST_WEIGHT = 1e4  # far beyond any that training reaches without diverging
 MEASURED_BATCHES = 64  # to choose the sizes of a recorded step
 logger = logging.getLogger(__name__)
 
@@ -136,6 +137,14 @@ class Trainer:
             total += self.step([stage.groups[i] for i in order[step * size : (step + 1) * size]])
         if not math.isfinite(loss := total.item() / self.steps_per_epoch):
             raise KgtoolError(f"The loss of {stage.name} became {loss}. Lower its learning_rate.")
+        # The loss is from before each step, and so says nothing of the last.
+        weights = [weight.detach() for weight in self.trained.values() if weight.numel()]
+        largest = torch.nn.utils.get_total_norm(weights, math.inf).item()
+        if not largest < LARGEST_WEIGHT:
+            raise KgtoolError(
+                f"{stage.name.capitalize()} has diverged: a weight became {largest:.3g}. "
+                "Lower its learning_rate."
+            )
         return loss
 
     def _backward(self, *batch: object, scale: float = 1) -> Tensor:

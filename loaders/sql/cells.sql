@@ -77,3 +77,9 @@ CREATE MACRO well_formed(system, code) AS
               WHEN 'ICD10PCS' THEN regexp_full_match(code, '[0-9A-Z]{7}') END;
 
 CREATE MACRO sorted_set(items) AS list_sort(list_distinct(items));
+
+CREATE MACRO flagged(applies, flag) AS CASE WHEN applies THEN [flag] ELSE []::TEXT[] END;
+
+-- 90 stands for all higher ages, which MIMIC hides. Before the birth there is no age.
+CREATE MACRO capped_age(years, unborn) AS
+  CASE WHEN unborn THEN NULL WHEN years > 90 THEN 90 WHEN years < 0 THEN 0 ELSE years END::INTEGER;

@@ -16,7 +16,7 @@ FROM kept LEFT JOIN splits USING (patient);
 
 CREATE TABLE stays AS
 SELECT patient, id, place, admittime AS admitted, dischtime AS discharged, NULL::BOOLEAN AS died,
-       NULL::INTEGER AS age, NULL::TEXT AS type, false AS donor, false AS newborn
+       NULL::INTEGER AS age, NULL::TEXT AS type, []::TEXT[] AS flags
 FROM kept LEFT JOIN (SELECT DISTINCT hadm_id, admittime, dischtime FROM admission_file) ON hadm_id = id;
 
 CREATE TABLE titles (system TEXT, code TEXT, title TEXT);

@@ -17,18 +17,21 @@ FROM known_patients
 LEFT JOIN (SELECT subject_id, min(deathtime) AS deathtime FROM admission_rows
            WHERE reason IS NULL GROUP BY subject_id) USING (subject_id);
 
--- Both versions hide ages over 89, so 90 stands for them all.
+-- Birth and death are compared by date, since the files may have no more than that.
 CREATE TABLE stays AS
 SELECT DISTINCT subject_id AS patient, hadm_id AS id, 0 AS place,
        admittime AS admitted, dischtime AS discharged,
        coalesce(hospital_expire_flag, false) OR deathtime IS NOT NULL AS died,
-       CASE WHEN years > 90 THEN 90 WHEN years < 0 THEN 0 ELSE years END::INTEGER AS age,
-       upper(admission_type) AS type,
-       regexp_matches(upper(diagnosis), 'ORGAN DONOR|DONOR ACCOUNT') AS donor,
-       type = 'NEWBORN' OR admittime < dob + INTERVAL 28 DAY AS newborn
+       capped_age(years, unborn) AS age, upper(admission_type) AS type,
+       flagged(regexp_matches(upper(diagnosis), 'ORGAN DONOR|DONOR ACCOUNT'), 'organ-donor')
+       || flagged(type = 'NEWBORN' OR (admittime < dob + INTERVAL 28 DAY AND NOT unborn), 'newborn')
+       || flagged(unborn, 'before-birth')
+       || flagged(admittime::DATE > death::DATE, 'after-death') AS flags
 FROM (SELECT *, coalesce(date_sub('year', dob, admittime),
-                         anchor_age + year(admittime) - anchor_year) AS years
-      FROM admission_rows JOIN known_patients USING (subject_id) WHERE reason IS NULL);
+                         anchor_age + year(admittime) - anchor_year) AS years,
+             coalesce(admittime::DATE < dob::DATE, years < 0) AS unborn
+      FROM admission_rows JOIN known_patients USING (subject_id)
+      JOIN (SELECT id AS subject_id, death FROM people) USING (subject_id) WHERE reason IS NULL);
 
 CREATE MACRO visit_fault(subject_id, hadm_id, patient) AS
   CASE WHEN subject_id IS NULL THEN 'no id'

@@ -3,9 +3,10 @@
 -- known of it, so it moves to the next. Its date is local and the visits' are UTC: hence the day.
 INSERT INTO event_rows
 WITH filed AS (
-  SELECT event_file.*, stays.patient AS owner,
+  SELECT listed.*, stays.patient AS owner,
          getvariable('kind') = 'conditions' AND start > discharged + INTERVAL 1 DAY AS late
-  FROM event_file LEFT JOIN stays ON id = encounter
+  FROM (SELECT * REPLACE (visit_id(encounter, patient) AS encounter) FROM event_file) listed
+  LEFT JOIN stays ON id = encounter
 ), moved AS (
   SELECT row, arg_min(id, (admitted, id)) AS next
   FROM filed JOIN stays USING (patient)

@@ -51,11 +51,11 @@ def test_dump_and_restore_round_trip(home, tmp_path):
     later = snapshot(home)
     with pytest.raises(KgtoolError, match="exists"):
         dump_database(dump, home=home)
-    with pytest.raises(KgtoolError, match="--replace"):
+    with pytest.raises(KgtoolError, match=r"3 nodes and 1 edges.*--replace"):
         restore_database(dump, home=home)
     (tmp_path / "cut.dump").write_bytes(dump.read_bytes()[:-200])
     with pytest.raises(KgtoolError, match="database load"):
         restore_database(tmp_path / "cut.dump", replace=True, home=home)
     assert snapshot(home) == later
-    restore_database(dump, replace=True, home=home)
+    assert "in place of 3 nodes" in str(restore_database(dump, replace=True, home=home))
     assert snapshot(home) == dumped

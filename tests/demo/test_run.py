@@ -23,7 +23,7 @@ def demo(tmp_path_factory):
 def test_every_task_clearly_beats_the_frequency_baseline(demo):
     headlines = demo.run.metrics.query("split == 'test'").groupby("task").first().loc[list(TASKS)]
     assert (headlines["value"] > headlines["frequency"] + 0.08).all(), headlines
-    assert "frequency baseline" in str(demo) and demo.explanation.link.url in str(demo)
+    assert "95% interval" in str(demo) and demo.explanation.link.url in str(demo)
     assert kgtool.open_export(home=demo.home).manifest["statistics"]["mentions"] > 0
 
 

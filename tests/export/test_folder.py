@@ -76,8 +76,8 @@ def test_damaged_and_later_exports_are_refused(tmp_path):
     visits.write_bytes(visits.read_bytes()[:-9])
     with pytest.raises(KgtoolError, match=r"visits\.parquet is missing or changed"):
         open_export(home=tmp_path)
-    (export.path / "manifest.json").write_text(json.dumps(export.manifest | {"format": 2}))
-    with pytest.raises(KgtoolError, match="has format 2"):
+    (export.path / "manifest.json").write_text(json.dumps(export.manifest | {"format": 99}))
+    with pytest.raises(KgtoolError, match="has format 99"):
         open_export(home=tmp_path)
 
 

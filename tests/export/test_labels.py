@@ -90,3 +90,16 @@ def test_a_code_that_may_have_lost_a_zero_is_not_taken_for_another(relabel):
         relabel("4280\n389", later="ICD9CM:389")
     for text in ("4280\nICD9CM:389", "4280\n389\n042"):
         assert labels(relabel(text, later="ICD9CM:389")[0]) == {"ICD9CM:428.0"} | DEFAULT_DRUGS
+
+
+def test_a_column_named_group_groups_and_any_other_is_named_as_unread(relabel):
+    codes, _ = relabel("code,group\n4280,heart\n4019,heart\n")
+    assert codes["group"].dropna().tolist() == ["heart"] * 2
+    assert relabel("code,ccs\n4280,108\n")[1]["unread_columns"] == ["ccs"]
+
+
+def test_a_higher_level_of_atc_stands_for_its_classes(relabel):
+    codes, about = relabel("C07A\nATC:N02\nA01\n", later="ATC:C07AA ATC:A01AA")
+    groups = codes.set_index("key")["group"].dropna().to_dict()
+    assert groups == {"ATC:C07AB": "ATC:C07A", "ATC:C07AA": "ATC:C07A", "ATC:N02BE": "ATC:N02"}
+    assert about["unmatched_examples"] == ["A01"]

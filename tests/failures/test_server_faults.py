@@ -66,7 +66,11 @@ def test_a_command_out_of_space_says_so_and_changes_nothing(home, files, tmp_pat
         before = snapshot(home)
         assert "space" in child.run(home, *words, **fault).message
         assert snapshot(home) == before
-        assert not [*home.root.glob("staging/*"), *home.root.glob("exports/*"), *tmp_path.iterdir()]
+        assert not [
+            *home.root.glob("*/staging/*"),
+            *home.root.glob("exports/*"),
+            *tmp_path.iterdir(),
+        ]
 
     refused("load", "umls", files[0], largest_file=20_000)
     refused("load", "umls", files[0], "--method", "importer", largest_file=400_000)

@@ -82,7 +82,6 @@ def test_conditions_never_reach_a_visit_before_they_begin(stage, tmp_path):
     [
         ({"conditions": [("", "p", "b", "1.09399E+16")]}, "a spreadsheet has rounded"),
         ({"conditions": [("", "p", "b", "10939881000119100")]}, "rounded when it was read"),
-        ({"conditions": [("", "p", "b", "10939881000119104")]}, "rounded when it was read"),
         ({"conditions": [("", "p", "z", 1)]}, "come from one download"),
         ({"encounters": [("a", "2020-01-01", "", "p"), ("a", "2020-01-02", "", "p")]}, "the id a"),
     ],
@@ -92,10 +91,51 @@ def test_files_that_would_be_misread_are_refused(stage, tmp_path, tables, messag
         stage(read_synthea, export(tmp_path, **tables))
 
 
-def test_long_codes_that_only_look_rounded_are_kept(stage, tmp_path):
-    codes = ["900000000000207008", "10000051000119100"]
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["10000051000119100"],  # its check digit fits
+        ["10939881000119104"],  # Synthea itself writes it so
+        ["900000000000207008", "10939881000119100"],  # a spreadsheet would have rounded both
+    ],
+)
+def test_long_codes_as_synthea_writes_them_are_kept(stage, tmp_path, codes):
     staged = stage(read_synthea, export(tmp_path, conditions=[("", "p", "b", c) for c in codes]))
     assert staged.column("SELECT code FROM codes ORDER BY code") == sorted(codes)
+
+
+def test_repeated_encounter_ids_are_kept_apart_or_counted(stage, tmp_path):
+    times = {"p": "2015-01-01", "q": "2016-01-01"}
+    staged = stage(
+        read_synthea,
+        export(
+            tmp_path,
+            patients=[("p",), ("q",)],
+            encounters=[("e", time, "", who) for who, time in times.items()]
+            + [("twice", time, "", "p") for time in times.values()],
+            conditions=[("", "p", "e", 1), ("", "q", "e", 2), ("", "p", "twice", 3)],
+        ),
+    )
+    assert staged.rows("FROM had_visit") == [("p", "e~p"), ("q", "e~q")]
+    assert staged.rows("FROM diagnosed") == [("e~p", "SNOMEDCT:1", 1), ("e~q", "SNOMEDCT:2", 1)]
+    assert staged.dropped["encounters"] == {"id of several of the patient's encounters": 2}
+    assert staged.dropped["conditions"] == {"unknown visit": 1}
+
+
+def test_visits_outside_a_life_are_flagged_and_a_patient_dies_once(stage, tmp_path):
+    starts = ["1940-01-01", "2021-03-01T09:00Z", "2021-03-02T02:00Z", "2021-03-09", "2022-01-01"]
+    encounters = [
+        (id_, start.replace("Z", ":00Z"), "", "p")
+        for id_, start in zip("abcde", starts, strict=True)
+    ]
+    staged = stage(read_synthea, export(tmp_path, encounters=encounters))
+    assert staged.rows("SELECT id, age, died, flags FROM visits") == [
+        ("a", None, False, ["before-birth"]),
+        ("b", 70, False, []),
+        ("c", 70, True, []),  # the evening of that day, in America
+        ("d", 70, False, ["after-death"]),
+        ("e", 71, False, ["after-death"]),
+    ]
 
 
 def test_times_in_another_zone_give_the_same_graph(stage, tmp_path):

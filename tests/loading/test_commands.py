@@ -134,7 +134,11 @@ def test_an_interrupted_load_is_unfinished_and_a_rerun_finishes_it(
 def test_replacing_gives_the_graph_of_a_fresh_load(home, umls, mimic, tmp_path):
     newer = small_release(tmp_path / "newer", without={"C1", "C3", "C7"}, extra=[atom("C9", "New")])
     smaller = write_mimic3(
-        tmp_path / "smaller", admissions=ROWS["admissions"][:1], prescriptions=ORDERS[:1]
+        tmp_path / "smaller",
+        admissions=ROWS["admissions"][:1],
+        prescriptions=ORDERS[:1],
+        noteevents=[],
+        d_icd_diagnoses=[],
     )
     load_umls(newer, home=home), load_mimic(smaller, home=home)
     fresh = snapshot(home)
@@ -166,7 +170,7 @@ def test_a_drug_map_classes_without_umls_and_its_rows_are_fingerprinted(home, db
         table = write_table(tmp_path / "map.csv", "ndc atc4", [("11111-2222-33", atc4)])
         load_mimic(mimic, drug_maps=table, home=home, **options)
         assert rows(db, CLASSES) == [("Retired", atc4, "map")]
-        return finished_loads(db)["drug-map"]["fingerprint"]
+        return finished_loads(db)["mimic3-drug-map"]["fingerprint"]
 
     first = load("A10BA")
     assert rows(db, PATH, code="A10BA") == [(["A10BA", "A10B", "A10", "A", "ATC"],)]
@@ -222,3 +226,12 @@ def test_the_command_line_leads_from_step_to_step(kgtool, home, umls, mimic, mon
     assert "kgtool extract" in step()
     (home.folder("exports/one") / "manifest.json").touch()
     assert "kgtool train" in kgtool("status").stdout
+
+
+def test_admissions_outside_a_life_are_flagged_and_counted(home, db, tmp_path):
+    report = load_mimic(
+        write_mimic3(tmp_path, patients=[(1, "F", "2102-01-01", "2103-05-31")]), home=home
+    )
+    visits = "MATCH (v:Visit) RETURN v.age, v.flags ORDER BY v.position"
+    assert rows(db, visits) == [(None, ["before-birth"]), (1, ["after-death"])]
+    assert "Flagged visits: 1 after-death, 1 before-birth" in str(report)

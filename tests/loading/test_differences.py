@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from kgtool.loading import bolt, differences, load_mimic, load_umls
+from kgtool.loading import bolt, load_mimic, load_umls, reading
 from tests.files import atom, relation, write_mimic3, write_release
 from tests.graphs import snapshot, wipe
 
@@ -25,7 +25,7 @@ def random_files(folder, rng):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_replacement_equals_a_first_load(home, db, tmp_path, monkeypatch, seed):
     monkeypatch.setattr(bolt, "EDGE_BATCH", 4)
-    monkeypatch.setattr(differences, "_TAILS", 2)
+    monkeypatch.setattr(reading, "BATCH", 2)
 
     def load(release, mimic):
         load_umls(release, replace=True, home=home), load_mimic(mimic, replace=True, home=home)

@@ -1,12 +1,18 @@
 """From Synthea's files to an export, in a real Neo4j."""
 
+import numpy as np
 import pandas as pd
 
 from kgtool import export_graph, load_umls, query
 from kgtool.demo.generate import write_synthea
 from kgtool.demo.run import ENCODER
 from kgtool.loading import load_synthea
+from kgtool.training.cohort import Cohort
+from kgtool.training.config import resolve
+from kgtool.training.problem import Problem
+from kgtool.training.samples import samples_of
 from tests.files import atom, small_release
+from tests.loaders.test_synthea import export as write_tables
 
 MEANS = "MATCH (c:Code)-[:MEANS {load: 'link'}]->(m) RETURN c.code AS code, m.cui AS cui"
 
@@ -43,3 +49,20 @@ def test_reasons_and_meanings_reach_every_graph(home, kgtool, tmp_path):
 
     load_umls(small_release(tmp_path / "umls", extra=atoms[1:2]), replace=True, home=home)
     assert query(MEANS, home=home) == [{"code": "59621000", "cui": "C11"}]
+
+
+def test_medication_is_not_shown_a_diagnosis_that_only_its_drug_names(home, tmp_path):
+    orders = [
+        ("", "p", "a", 7, "Drug", 100, "Only a reason"),
+        ("", "p", "a", 8, "Drug", 222, "Both"),
+    ]
+    conditions = [("", "p", "a", 222, "Both"), ("", "p", "b", 111, "Old")]
+    files = write_tables(tmp_path, medications=orders, conditions=conditions)
+    (tmp_path / "split.csv").write_text("patient,split\np,train")
+    load_synthea(files, home=home)
+    cohort = Cohort(export_graph("icd-atc", split=tmp_path / "split.csv", home=home))
+    task = Problem("medication", cohort, resolve("mmugl-paper", "medication")).task
+    batch = samples_of(cohort, task, np.array([1])).batch(np.arange(1))
+    shown = batch.visits.diagnoses.index[batch.visits.diagnoses.owner == batch.current]
+    assert [cohort.vocabulary.keys[code] for code in shown] == ["SNOMEDCT:222"]
+    assert cohort.views(np.array([1]))[0, 1] == 2  # as history, it has both

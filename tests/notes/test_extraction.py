@@ -1,4 +1,5 @@
 import json
+import shutil
 import socket
 
 import pytest
@@ -9,6 +10,7 @@ from kgtool.errors import KgtoolError
 from kgtool.loading import load_mimic, load_umls
 from kgtool.notes import annotate, annotator, extract, extraction
 from kgtool.notes.storage import NoteStore
+from tests.files import HEADERS, write_table
 from tests.graphs import snapshot, wipe
 
 
@@ -171,6 +173,33 @@ def test_an_absent_scheduler_leaves_a_finished_extraction_whole(home, db, monkey
 # The tests below change what is loaded, so they come last.
 
 
+def test_only_the_chosen_categories_are_read(home, db):
+    found = extract(categories="discharge SUMMARY", home=home)
+    read = "MATCH (n:Note) WHERE n.mention_cuis <> [] RETURN n.category AS name, count(*) AS notes"
+    notes = found.notes - found.other_categories
+    assert (
+        db.read(read) == [{"name": "Discharge summary", "notes": notes}] and 0 < notes < found.notes
+    )
+    assert extract(categories="paper", home=home).edges > found.edges
+    with pytest.raises(KgtoolError, match=r"category letters.*nursing"):
+        extract(categories="Letters", home=home)
+
+
+@pytest.mark.parametrize("index_deleted", [True, False])
+def test_an_edited_synonym_makes_the_notes_be_read_again(home, db, index_deleted):
+    first = extract(home=home)
+    db.write(
+        """MATCH (c:Concept)<-[:MENTIONS]-() WITH c LIMIT 1
+        SET c.synonyms = c.synonyms + $word,
+            c.synonym_sources = c.synonym_sources + c.synonym_sources[0]""",
+        word="resting" if index_deleted else "denies",
+    )
+    if index_deleted:
+        shutil.rmtree(home.root / "matchers")
+    again = extract(home=home)
+    assert again.notes == first.notes and again.mentions > first.mentions
+
+
 def test_replaced_files_are_read_again(home, db, tmp_path):
     extract(home=home)
     load_umls(write_umls(tmp_path / "umls", concepts=50), replace=True, home=home)
@@ -181,6 +210,7 @@ def test_replaced_files_are_read_again(home, db, tmp_path):
     extract(home=home)
     assert assert_graph_agrees_with_annotate(db)
     none = write_mimic(tmp_path / "none", patients=4, seed=2, notes=False)
+    write_table(none / "NOTEEVENTS.csv", HEADERS["noteevents"], [])
     load_mimic(none, replace=True, home=home)
     extract(home=home)
     assert not assert_graph_agrees_with_annotate(db) and finished_loads(db)["notes"]

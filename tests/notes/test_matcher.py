@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kgtool.errors import KgtoolError
 from kgtool.notes import Matching
-from kgtool.notes.settings import PAPER_TYPES
+from kgtool.sources import PAPER_TYPES
 from tests.notes.dictionaries import TERMS, installed, matched
 
 

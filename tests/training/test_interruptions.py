@@ -35,7 +35,9 @@ def unbroken(tmp_path_factory, options):
 def contents(home):
     """Every file, and the bytes of those that hold no times."""
     return {
-        path.relative_to(home): None if path.suffix == ".json" else path.read_bytes()
+        path.relative_to(home): None
+        if path.name.endswith((".json", ".trained"))
+        else path.read_bytes()
         for path in home.rglob("*")
         if path.is_file() and path.suffix != ".lock"
     }

@@ -95,7 +95,7 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, export,
     with caplog.at_level("INFO", "kgtool"):
         resumed = train("diagnosis", **options)
     assert "Resuming" in caplog.text
-    assert weights(resumed) == weights(train("diagnosis", **options | {"home": tmp_path}))
+    assert weights(resumed) == weights(train("diagnosis", **options | {"home": tmp_path / "whole"}))
 
 
 def test_a_diverging_run_is_stopped(tmp_path, export):

@@ -56,11 +56,30 @@ def test_strict_readmission_counts_from_discharge_and_accounts_for_every_stay(tm
         "left_out": {
             "organ donor": 1,
             "died in the stay": 1,
+            "before the birth": 0,
+            "after the death": 0,
+            "no discharge time": 0,
             "overlapping stay": 2,
             "discharge before admission": 0,
         },
         "noted": {"deaths within the horizon": 1},
     }
+
+
+@pytest.mark.parametrize("protocol", ["strict", "paper"])
+def test_a_stay_without_a_discharge_is_left_out_and_counted(tmp_path, protocol):
+    stays = {"a": [visit(0, DX), visit(9, DX, stay=None), visit(60, DX), visit(99, DX)]}
+    for task in ("length-of-stay", "readmission"):
+        found = problem(tmp_path, task, stays, protocol)
+        assert sample_counts(found.cohort, found.task)["left_out"]["no discharge time"] == 1
+        assert "a-1" not in labels(found)
+    assert positives(found)["a-0"] and found.samples["train"].length[1] == 2
+
+
+def test_a_visit_after_the_death_is_no_sample_and_no_readmission(tmp_path):
+    stays = {"a": [visit(0, DX), visit(9, DX, flags=["after-death"])]}
+    assert positives(problem(tmp_path, "readmission", stays)) == {"a-0": False}
+    assert labels(problem(tmp_path, "diagnosis", stays)) == {}
 
 
 def test_paper_readmission_needs_a_next_visit(tmp_path):

@@ -1,0 +1,2 @@
+// All nodes but the marker, and all edges.
+RETURN COUNT { () } - COUNT { (:Kgtool) } AS nodes, COUNT { ()-->() } AS edges

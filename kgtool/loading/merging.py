@@ -1,0 +1,165 @@
+"""Joining a dataset's files with what the graph holds of it, so that a load loses nothing.
+
+Both ways change only the staged tables. Writing them is then the same as for any other load.
+"""
+
+from kgtool.database import Database
+from kgtool.errors import KgtoolError
+from kgtool.loaders.staging import Part, Staged
+from kgtool.loaders.visits import summarise_contents
+from kgtool.loading.reading import Ends, read_codes, read_edges, read_nodes
+
+_HAD_VISIT = ("Patient", "HAD_VISIT", "Visit")
+_HAS_NOTE = ("Visit", "HAS_NOTE", "Note")
+
+
+def carry_over(db: Database, staged: Staged, parts: list[Part]) -> None:
+    """Give the staged visits the ``parts`` that they have in the graph, and the files lack.
+
+    A visit counts as the same if its id, its patient and its admission are.
+    """
+    read_nodes(db, staged, "Visit", "SELECT key FROM visits")
+    read_edges(db, staged, _HAD_VISIT, "SELECT key FROM visits", at="head")
+    staged.run("same_visits")
+    for part in parts:
+        (ends,) = (ends for ends in staged.edges if ends[1] == part.kind)
+        _join_edges(db, staged, ends, "SELECT key FROM same_visits", part.category)
+    staged.run("flag_missing_parts", flags=[part.flag for part in parts], given=[], gained=[])
+    staged.replace("visits", _with_flags("visits"))
+    if "reasons" in staged.properties:
+        staged.run("reasons_as_diagnoses")
+    staged.replace(
+        "drugs",
+        """SELECT drugs.* REPLACE (totals.orders AS orders, totals.main AS main) FROM drugs
+        JOIN (SELECT head AS key, sum(orders)::BIGINT AS orders, sum(main)::BIGINT AS main
+              FROM prescribed GROUP BY head) totals USING (key)""",
+    )
+    join_codes(db, staged)
+    summarise_contents(staged)
+
+
+def join_patients(db: Database, staged: Staged, parts: list[Part]) -> dict[str, list[int]]:
+    """Give the staged patients all that they have in the graph, or refuse what contradicts it.
+
+    Args:
+        db: The graph.
+        staged: The files that are being added.
+        parts: The optional parts that the graph holds of this dataset.
+
+    Returns:
+        The ids of the stored nodes of those patients and their visits, by label.
+    """
+    read_nodes(db, staged, "Patient", "SELECT key FROM patients")
+    read_edges(db, staged, _HAD_VISIT, "SELECT key FROM patients")
+    read_edges(db, staged, _HAD_VISIT, "SELECT key FROM visits", at="head")
+    read_nodes(db, staged, "Visit", "SELECT key FROM visits UNION SELECT head FROM old_had_visit")
+    _refuse_other_visits(staged)
+    if "Note" in staged.nodes:
+        _check_notes(db, staged)
+    _join_people(staged)
+    staged.run("same_visits")
+    staged.run(
+        "flag_missing_parts",
+        flags=[part.flag for part in staged.given if part in parts or _brings(staged, part)],
+        given=[part.flag for part, is_given in staged.given.items() if is_given],
+        gained=[part.flag for part in gained_parts(staged, parts)],
+    )
+    staged.run("join_stays")
+    staged.replace("stays", _with_flags("stays", "id"))
+    staged.run("visits")
+    for ends in staged.edges:
+        if ends[0] == "Visit" and ends[2] != "Visit":
+            _join_edges(db, staged, ends, "SELECT key FROM old_visits")
+    join_codes(db, staged)
+    return {
+        "Patient": staged.column("SELECT node FROM old_patients"),
+        "Visit": staged.column("SELECT node FROM old_visits"),
+    }
+
+
+def gained_parts(staged: Staged, parts: list[Part]) -> list[Part]:
+    """The optional parts that the files are the first to bring, beyond the stored ``parts``."""
+    return [part for part in staged.given if part not in parts and _brings(staged, part)]
+
+
+def join_codes(db: Database, staged: Staged) -> None:
+    """Add the stored codes that the staged tables use, and keep names that the files lack."""
+    read_codes(db, staged)
+    name = f"{staged.source}_name"
+    used = "SELECT head FROM diagnosed UNION SELECT head FROM underwent"
+    used += " UNION SELECT 'RXNORM:' || head FROM prescribed"
+    staged.replace(
+        "codes",
+        f"""SELECT key, system, code, coalesce(nullif(new.{name}, code), old.{name}, code) AS {name}
+        FROM codes new FULL JOIN old_codes old USING (key, system, code)
+        WHERE new.{name} IS NOT NULL OR key IN ({used})""",
+    )
+
+
+def _brings(staged: Staged, part: Part) -> bool:
+    if part.category:
+        return bool(staged.column("FROM notes WHERE category = ? LIMIT 1", part.category))
+    return any(staged.size(table) for ends, table in staged.edges.items() if ends[1] == part.kind)
+
+
+def _join_edges(
+    db: Database, staged: Staged, ends: Ends, visits: str, category: str | None = None
+) -> None:
+    """Add the stored edges of ``visits``, and their heads. Where both have one, the stored wins."""
+    table, label = staged.edges[ends], ends[2]
+    old = read_edges(db, staged, ends, visits, category=category)
+    others = f"FROM {table} ANTI JOIN {old} USING (tail, head)"
+    staged.replace(table, f"{others} UNION ALL BY NAME FROM {old}")
+    if label != "Code":
+        heads = staged.nodes[label]
+        lacking = f"SELECT head FROM {old} EXCEPT SELECT key FROM {heads}"
+        stored = f"SELECT * EXCLUDE (node) FROM {read_nodes(db, staged, label, lacking)}"
+        staged.replace(heads, f"FROM {heads} UNION ALL BY NAME {stored}")
+
+
+def _with_flags(table: str, key: str = "key") -> str:
+    flags = "flags || coalesce(missing, []) AS flags"
+    return f"SELECT t.* REPLACE ({flags}) FROM {table} t LEFT JOIN missing_parts ON visit = t.{key}"
+
+
+def _join_people(staged: Staged) -> None:
+    """The files may fill in what was blank. Of two deaths on one day, the one with a time wins."""
+    columns = [name for name in staged.column("DESCRIBE people") if name != "id"]
+    for name in columns:
+        as_compared = "::DATE" if name == "death" else ""
+        differing = f"""SELECT id FROM people new JOIN old_patients old USING (id)
+            WHERE new.{name}{as_compared} <> old.{name}{as_compared}"""
+        _refuse(staged, differing, "patient", f"another {name}")
+    cells = "".join(f", greatest(new.{name}, old.{name}) AS {name}" for name in columns)
+    staged.replace(
+        "people", f"SELECT id{cells} FROM people new LEFT JOIN old_patients old USING (id)"
+    )
+
+
+def _refuse_other_visits(staged: Staged) -> None:
+    owners = """SELECT head FROM had_visit new JOIN old_had_visit_by_head old USING (head)
+        WHERE new.tail <> old.tail"""
+    _refuse(staged, owners, "visit", "another patient")
+    times = """SELECT key FROM visits new JOIN old_visits old USING (key)
+        WHERE new.admitted <> old.admitted OR new.discharged <> old.discharged"""
+    _refuse(staged, times, "visit", "other times")
+
+
+def _check_notes(db: Database, staged: Staged) -> None:
+    """A note's id may be a mere row number. One that another visit's note has is set apart."""
+    read_edges(db, staged, _HAS_NOTE, "SELECT key FROM notes", at="head")
+    staged.run("set_notes_apart")
+    read_nodes(db, staged, "Note", "SELECT key FROM notes")
+    texts = """SELECT key FROM notes new JOIN old_notes old USING (key)
+        WHERE (new.text, new.time, new.category)
+            IS DISTINCT FROM (old.text, old.time, old.category)"""
+    _refuse(staged, texts, "note", "another text, time or category")
+
+
+def _refuse(staged: Staged, query: str, what: str, difference: str) -> None:
+    if ids := staged.column(f"{query} ORDER BY 1"):
+        others = f", as are {len(ids) - 1:,} more" if len(ids) > 1 else ""
+        raise KgtoolError(
+            f"The {what} {ids[0]} is loaded already with {difference}{others}. --add changes "
+            "nothing that is loaded: correct the files, or give all of them with --replace."
+        )

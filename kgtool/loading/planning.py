@@ -1,0 +1,163 @@
+"""What a load will do to the graph, worked out and checked before the first write."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from kgtool.cypher import statement
+from kgtool.database import Database
+from kgtool.database.loads import SHARED_MAPS, load_problems, own_maps
+from kgtool.errors import KgtoolError
+from kgtool.loaders.staging import Part, Staged
+from kgtool.loading.differences import Removal, Stored
+from kgtool.loading.merging import carry_over, gained_parts, join_codes, join_patients
+from kgtool.loading.reading import stored_parts
+from kgtool.ragged import from_rows
+from kgtool.stored import fingerprint
+
+Mode = Literal["new", "add", "replace"]
+Load = dict[str, Any]
+
+
+@dataclass
+class Change:
+    """The plan for one source.
+
+    Attributes:
+        staged: Its tables.
+        fingerprint: Of what the graph will hold.
+        writes: Whether the tables have to be written.
+        stored: What an earlier load left, if there was one.
+        removal: What of that will go.
+        kept: The parts of the dataset that stay although the files lack them.
+        adds: Whether the tables hold only some of the dataset's patients.
+        gained: The parts that added files are the first to bring.
+        outdates_extraction: Whether the notes have to be read again.
+        while_writing: Properties of the ``Load`` node from the first write on.
+        once_written: Its properties from the last write on.
+    """
+
+    staged: Staged
+    fingerprint: str
+    writes: bool = True
+    stored: Stored | None = None
+    removal: Removal | None = None
+    kept: list[Part] = field(default_factory=list)
+    adds: bool = False
+    gained: list[Part] = field(default_factory=list)
+    outdates_extraction: bool = False
+    while_writing: Load = field(default_factory=dict)
+    once_written: Load = field(default_factory=dict)
+
+
+def plan(db: Database, staged: Staged, previous: Load, mode: Mode) -> Change:
+    """For UMLS or a dataset. ``previous`` is its ``Load`` node, and empty if there is none."""
+    own = staged.fingerprint()
+    loaded = previous.get("fingerprint")
+    # Each set of files that went into the dataset is a batch.
+    batches = previous.get("batches") or ([loaded] if loaded else [])
+    if loaded and (own == loaded or (own in batches and mode != "replace")):
+        return Change(staged, loaded, writes=False)
+    if mode == "add" and batches:
+        return _addition(db, staged, previous, batches)
+    kept = _keep_what_is_not_given(db, staged, previous) if previous and staged.given else []
+    change = _replacement(db, staged, staged.fingerprint(), previous, mode)
+    change.kept = kept
+    return change
+
+
+def plan_maps(
+    db: Database, staged: Staged, dataset: str, loads: dict[str, Load], mode: Mode
+) -> Change:
+    """For the drug maps that were given with ``dataset``. ``loads`` has every ``Load`` node."""
+    staged.source = own_maps(dataset)
+    earlier = staged.source if staged.source in loads else SHARED_MAPS
+    if mode == "add":
+        rows = list(db.stream(statement("link/mappings"), sources=[earlier]))
+        schema = pa.schema(dict.fromkeys(["ndc", "rxcui", "atc4"], pa.string()))
+        staged.fill("old_entries", schema, [from_rows(rows, schema)])
+        staged.sql.execute("INSERT INTO entries FROM old_entries")
+        staged.run("mappings")
+    content = staged.fingerprint()
+    if loads.get(earlier, {}).get("fingerprint") == content:
+        staged.source = earlier
+        return Change(staged, content, writes=False)
+    staged.sql.execute("UPDATE mappings SET key = $1 || key, id = $1 || id", [f"{dataset}|"])
+    previous = loads.get(staged.source, {})
+    return _replacement(db, staged, content, previous, "new" if mode == "new" else "replace")
+
+
+def _replacement(db: Database, staged: Staged, content: str, previous: Load, mode: Mode) -> Change:
+    if content == previous.get("fingerprint"):
+        return Change(staged, content, writes=False)
+    change = Change(staged, content)
+    if previous:
+        change.stored = Stored(db, staged)
+        change.removal = change.stored.removal()
+        if previous.get("order") == "time" and staged.properties.get("order") == "file":
+            change.removal.counts["visits' times"] = staged.size("stored_Visit")
+        if mode != "replace" and (previous["state"] == "done" or change.removal.counts):
+            raise _needs_consent(staged, previous, change.removal)
+    notes, earlier_notes = staged.properties.get("notes"), previous.get("notes")
+    stamp = previous.get("notes_stamp")
+    if stamp and notes != earlier_notes:
+        stamp = fingerprint([stamp, notes])
+    change.outdates_extraction = staged.source == "umls" or notes != earlier_notes
+    given = [part.name for part, is_given in staged.given.items() if is_given]
+    change.while_writing = {"batches": None, "pending": content, "pending_parts": given}
+    change.once_written = {"notes": None, **staged.properties, "notes_stamp": stamp}
+    change.once_written["report"] = json.dumps([asdict(count) for count in staged.counts])
+    return change
+
+
+def _needs_consent(staged: Staged, previous: Load, removal: Removal) -> KgtoolError:
+    replacing = f"--replace to put these files in its place, which would remove {removal}."
+    if previous["state"] != "done":
+        return KgtoolError(f"{load_problems({staged.source: previous})[0]} Or give {replacing}")
+    adding = "" if staged.source == "umls" else "--add to add to it, or "
+    return KgtoolError(f"Other {staged.source} data is loaded already. Give {adding}{replacing}")
+
+
+def _keep_what_is_not_given(db: Database, staged: Staged, previous: Load) -> list[Part]:
+    lacking = [part for part in stored_parts(db, staged) if not staged.given[part]]
+    for part in lacking:
+        if part.name in previous.get("pending_parts", ()):
+            raise KgtoolError(
+                f"The load of {staged.source} was cut off while it wrote its {part.name}, which "
+                "these files lack. Run it again with them."
+            )
+    if lacking:
+        carry_over(db, staged, lacking)
+    if any(table.startswith("d_icd") for table in staged.absent):
+        join_codes(db, staged)
+    return lacking
+
+
+def _addition(db: Database, staged: Staged, previous: Load, batches: list[str]) -> Change:
+    own = staged.fingerprint()
+    if previous.get("pending", own) != own:
+        raise KgtoolError(load_problems({staged.source: previous})[0])
+    for name in ("labels", "order"):
+        if staged.properties.get(name) != previous.get(name):
+            raise KgtoolError(
+                f"These files and the loaded {staged.source} differ in their {name}. "
+                "Give all the files with --replace."
+            )
+    parts = stored_parts(db, staged)
+    joined = sorted([*batches, own])
+    change = Change(staged, fingerprint(joined), adds=True, gained=gained_parts(staged, parts))
+    change.stored = Stored(db, staged, join_patients(db, staged, parts))
+    given = [part.name for part, is_given in staged.given.items() if is_given]
+    change.while_writing = {"batches": batches, "pending": own, "pending_parts": given}
+    counts = json.loads(previous.get("report", "[]")) + [asdict(count) for count in staged.counts]
+    change.once_written = {"batches": joined, "report": json.dumps(counts)}
+    if staged.properties.get("reasons"):
+        change.once_written["reasons"] = True
+    if notes := staged.properties.get("notes"):
+        change.outdates_extraction = True
+        change.once_written["notes"] = fingerprint([previous.get("notes"), notes])
+        # The stamp stays, so that the notes that were read already are not read again.
+        change.once_written["notes_stamp"] = previous.get("notes_stamp") or previous.get("notes")
+    return change

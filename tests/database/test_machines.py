@@ -1,0 +1,75 @@
+"""Servers that are shared or moved, and machines that are very large or small."""
+
+import shutil
+
+import psutil
+import pytest
+
+import kgtool
+from kgtool.database.server import PrivateServer
+from kgtool.errors import KgtoolError
+from kgtool.workspace import Workspace
+from tests.files import small_release, write_mimic3
+
+
+def test_a_second_workspace_cannot_write_while_the_first_does(db, tmp_path, monkeypatch):
+    monkeypatch.setenv("NEO4J_URI", db.address.uri)
+    monkeypatch.setenv("NEO4J_PASSWORD", db.address.password)
+    files = write_mimic3(tmp_path / "files")
+    with db.exclusive():
+        with pytest.raises(KgtoolError, match="Another kgtool command is using the graph at"):
+            kgtool.load_mimic(files, home=tmp_path / "other")
+        assert kgtool.status(tmp_path / "other").graph["patients"] == 0
+    assert kgtool.load_mimic(files, home=tmp_path / "other").graph["Patient"] == 1
+
+
+def test_a_server_that_runs_out_of_sight_is_left_alone(home, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KgtoolError, match="on another machine"):
+        patch.setattr(PrivateServer, "process", lambda self: None)
+        kgtool.status(home)
+    assert kgtool.status(home).database
+
+
+def test_the_importer_runs_on_a_machine_with_256_cpus(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:ActiveProcessorCount=256", prepend=" ")
+    try:
+        report = kgtool.load_umls(small_release(tmp_path), method="importer", home=home)
+        assert (report.method, kgtool.status(home).graph["concepts"]) == ("importer", 8)
+    finally:
+        kgtool.stop_database(home)
+
+
+def test_a_page_cache_that_is_too_large_gets_neo4js_own_message(home, monkeypatch):
+    kgtool.stop_database(home)
+    monkeypatch.setenv("KGTOOL_NEO4J_PAGE_CACHE", "90000g")
+    with pytest.raises(KgtoolError, match=r"exceeds physical memory.*PAGE_CACHE") as refusal:
+        kgtool.start_database(home)
+    assert "space" not in str(refusal.value)
+
+
+def test_sizes_fit_the_memory_and_a_moved_server_is_found(tmp_path, monkeypatch):
+    """One server serves both, since each start takes seconds."""
+    first, renamed, copied = (Workspace(tmp_path / name, isolated=True) for name in "abc")
+    monkeypatch.setattr("kgtool.memory.memory_limit", lambda: 3 * 2**30)
+    started = []
+    try:
+        kgtool.query("CREATE (:Mine)", home=first)
+        started.append(PrivateServer(first).process())
+        assert "-Xmx768m" in started[0].cmdline()
+        assert "pagecache.size=512m" in (first.root / "neo4j/conf/neo4j.conf").read_text()
+
+        first.root.rename(renamed.root)
+        assert kgtool.database_status(renamed).running
+        assert not kgtool.database_status(first).running
+        assert kgtool.query("MATCH (m:Mine) RETURN count(m) AS n", home=renamed) == [{"n": 1}]
+        started.append(PrivateServer(renamed).process())
+
+        shutil.copytree(renamed.root, copied.root)  # as a move to another disk begins
+        assert not kgtool.database_status(copied).running
+        shutil.rmtree(renamed.root)
+        kgtool.stop_database(copied)
+        assert not psutil.wait_procs(started, timeout=5)[1]
+        assert not first.root.exists() and not renamed.root.exists()
+    finally:
+        for process in filter(psutil.Process.is_running, started):
+            process.kill()
