@@ -30,13 +30,15 @@ def test_a_server_that_runs_out_of_sight_is_left_alone(home, monkeypatch):
     assert kgtool.status(home).database
 
 
-def test_the_importer_runs_on_a_machine_with_256_cpus(home, tmp_path, monkeypatch):
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:ActiveProcessorCount=256", prepend=" ")
-    try:
-        report = kgtool.load_umls(small_release(tmp_path), method="importer", home=home)
-        assert (report.method, kgtool.status(home).graph["concepts"]) == ("importer", 8)
-    finally:
-        kgtool.stop_database(home)
+def test_the_importers_threads_are_bounded(home, tmp_path, monkeypatch):
+    """One a core exhausts its heap on 256 cores, but only past 500 MB: too much for a test."""
+
+    def stop(folder, *arguments):
+        raise KgtoolError(" ".join(arguments))
+
+    monkeypatch.setattr("kgtool.loading.importer.run_admin", stop)
+    with pytest.raises(KgtoolError, match=r" --threads=[1-4] "):
+        kgtool.load_umls(small_release(tmp_path), method="importer", home=home)
 
 
 def test_a_page_cache_that_is_too_large_gets_neo4js_own_message(home, monkeypatch):
