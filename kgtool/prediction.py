@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
+from kgtool.cypher import statement
 from kgtool.database import Database, connect
 from kgtool.database.browsing import BrowserLink
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export.extension import UPCOMING, current_records, extend
 from kgtool.export.folder import Export
+from kgtool.export.provenance import missing_inputs
 from kgtool.export.records import all_patients, changed_patients
 from kgtool.publishing import patient_link, write_metrics, write_scores
 from kgtool.ragged import Array
@@ -35,12 +38,13 @@ NEXT_VISIT_TASKS = ("diagnosis", "heart-failure")
 
 @dataclass(frozen=True)
 class Predicted:
-    """``visits`` counts the predictions of each task."""
+    """``visits`` counts the predictions of each task, and ``notices`` belong beside them."""
 
     path: Path
     patients: int
     visits: dict[str, int]
     link: BrowserLink
+    notices: list[str]
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -52,7 +56,8 @@ class Predicted:
 
     def __str__(self) -> str:
         table = text_table(["task", "predictions"], self.visits.items())
-        return f"Scored {self.patients:,} patients.\n\n{table}\n\nScores: {self.path}\n{self.link}"
+        summary = "\n".join([f"Scored {self.patients:,} patients.", *self.notices])
+        return f"{summary}\n\n{table}\n\nScores: {self.path}\n{self.link}"
 
 
 def predict(
@@ -80,7 +85,9 @@ def predict(
     require_same_scores(opened, chosen, stored)
     with connect(workspace) as db, db.exclusive():
         ids = _listed(patients) or _new_patients(db, stored)
-        records = current_records(db, stored, ids, with_notes=opened.reads_notes(chosen))
+        with_notes = opened.reads_notes(chosen)
+        records = current_records(db, stored, ids, with_notes=with_notes)
+        notices = list(missing_inputs(stored, records.visits, with_notes=with_notes))
         live = extend(db, stored, records)
         splits = _own_splits(stored, live)
         tables = []
@@ -102,10 +109,16 @@ def predict(
         with replacing(path) as scratch:
             pq.write_table(table, scratch)
         write_metrics(db, opened)
+        own = {"run": opened.manifest["id"], "dataset": stored.manifest["dataset"], "tasks": chosen}
+        db.write_batches(statement("publish/drop_upcoming"), ids, size=2000, **own)
         counts, _ = write_scores(db, opened, path, chosen)
         scored = set(table["patient"].unique().to_pylist())
         shown = next((id_ for id_ in ids if id_ in scored), ids[0])
-        return Predicted(path, len(ids), counts, patient_link(db, opened, shown))
+        if len(scored) < len(ids):
+            notices.append(
+                f"{len(ids) - len(scored):,} more have no visit that these tasks can predict."
+            )
+        return Predicted(path, len(scored), counts, patient_link(db, opened, shown), notices)
 
 
 def predictable(problem: Problem) -> Array:
@@ -124,7 +137,11 @@ def predictable(problem: Problem) -> Array:
 
 
 def _listed(values: str | Iterable[str]) -> list[str]:
-    return [values] if isinstance(values, str) else list(dict.fromkeys(map(str, values)))
+    return (
+        [str(values)]
+        if isinstance(values, str | Integral)
+        else list(dict.fromkeys(map(str, values)))
+    )
 
 
 def _own_splits(export: Export, live: Export) -> Array:

@@ -154,7 +154,9 @@ def _top_labels(table: pa.Table) -> pa.Table:
     sizes = np.minimum(np.diff(starts, append=len(table)), TOP_LABELS)
     top = table.take(ranges(starts, sizes)).drop_columns(["task", "split", "patient", "visit"])
     lists = {name: as_lists(sizes, top[name].combine_chunks()) for name in top.column_names}
-    return pa.table({name: table[name].take(starts) for name in ("visit", "split")} | lists)
+    return pa.table(
+        {name: table[name].take(starts) for name in ("patient", "visit", "split")} | lists
+    )
 
 
 def _batches(table: pa.Table, what: str, size: int) -> Iterator[list[dict[str, Any]]]:

@@ -56,6 +56,12 @@ class Download:
         copies = [[file] for file in sorted(whole, key=lambda file: len(file.name))]
         for _, alike in groupby(sorted(shards, key=_kind_of_shard), _kind_of_shard):
             copies.append(_require_all(list(alike)))
+        self._staged.passed_over += [
+            file.name
+            for file in self._files
+            if re.fullmatch(rf"{name}[-_ ](?!detail).*{_READABLE}", file.name.lower())
+            and file not in named
+        ]
         if named and not copies:
             raise _other_format(named[0])
         return self._only(name, copies)

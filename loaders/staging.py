@@ -52,7 +52,8 @@ class Staged:
     ``nodes`` maps a label to a table with a unique ``key``. ``edges`` maps (label, type, label) to
     a table whose ``tail`` and ``head`` hold such keys. Every other column is a property.
     ``properties`` go on the ``Load`` node. ``files`` were read, the tables in ``absent`` were not
-    found, and ``given`` says which of a dataset's optional parts those files hold.
+    found, and the files in ``passed_over`` only resemble a table in name. ``given`` says which of a
+    dataset's optional parts the files hold.
     """
 
     source: str
@@ -64,6 +65,7 @@ class Staged:
     properties: dict[str, Any] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
     given: dict[Part, bool] = field(default_factory=dict)
     _sums: dict[str, int] = field(default_factory=dict)
 

@@ -4,6 +4,7 @@
 MATCH (run:Run {id: $run})
 UNWIND $rows AS row
 MATCH (visit:Visit {dataset: $dataset, id: row.visit})
+WHERE row.patient IN COLLECT { MATCH (visit)<-[:HAD_VISIT]-(patient) RETURN patient.id }
 CALL (visit, row) {
   // Compared as a list, so that the planner starts from the visit and not from all of the run.
   MATCH (visit)<-[:FOR]-(earlier)
@@ -14,7 +15,7 @@ CALL (visit, row) {
 }
 WITH run, visit, row, coalesce(row.truth, known) AS truth
 CREATE (run)-[:MADE]->(prediction:Prediction {
-  run: $run, task: $task, split: row.split,
+  run: $run, task: $task, split: row.split, patient: row.patient,
   labels: row.label, scores: row.score, correct: truth,
   name: CASE row.split WHEN 'upcoming' THEN 'next visit: ' ELSE '' END +
         CASE WHEN $linked > 0 THEN $task

@@ -49,7 +49,7 @@ def umls(**options: Any) -> object:
     "drug_maps",
     type=_PATH,
     multiple=True,
-    help="A table with two or more of ndc, rxcui and atc4, or GAMENet's file. Repeatable.",
+    help="A table with two or more of ndc, rxcui and atc4, GAMENet's file, or none. Repeatable.",
 )
 @_add
 @_replace

@@ -7,6 +7,7 @@ from kgtool.cypher import statement
 from kgtool.database.session import Database
 from kgtool.errors import KgtoolError
 
+NO_MAPS = "none"  # stands for an empty set of drug maps, and is its fingerprint
 SHARED_MAPS = "drug-map"  # kgtool 0.1 loaded drug maps under this name, for all datasets
 
 

@@ -1,7 +1,6 @@
 """An open connection to the graph."""
 
 import logging
-import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -106,8 +105,8 @@ class Database:
             yield
             return
         with exclusive(self.workspace):
-            self.lock()
             try:
+                self.lock()
                 yield
             finally:
                 self._unlock()
@@ -125,10 +124,9 @@ class Database:
                     trial.run(text).consume()
                     trial.rollback()
             except exceptions.Neo4jError as error:
-                self._unlock()
-                if re.search("TimedOut|LockClientStopped|LockAcquisition", error.code or ""):
+                if "Transaction.Lock" in (error.code or ""):
                     raise _in_use(f"at {self.address.uri}") from None
-                raise
+                # Otherwise the server was only slow, or the next line meets the same error.
             session.begin_transaction(timeout=0).run(text).consume()
 
     def _unlock(self) -> None:

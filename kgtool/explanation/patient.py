@@ -144,7 +144,7 @@ def _choose_visit(problem: Problem, patient: str, visit: str | None) -> int:
     if not choices:
         raise KgtoolError(
             f"Patient {patient} has no visit that {problem.name} can predict. "
-            "Try another --task, or --visit upcoming."
+            f"Try another --task{'' if visit == UPCOMING else ', or --visit upcoming'}."
         )
     if visit is not None and visit not in choices:
         raise KgtoolError(

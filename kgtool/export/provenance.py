@@ -3,6 +3,7 @@
 import json
 import logging
 import shlex
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from kgtool.cypher import statement
 from kgtool.database import Database
-from kgtool.database.loads import serving_maps
+from kgtool.database.loads import NO_MAPS, serving_maps
 from kgtool.errors import KgtoolError
 from kgtool.export.folder import Export
 from kgtool.export.records import lacking_parts, read_records
@@ -47,9 +48,10 @@ def require_same_method(db: Database, export: Export, loads: Loads, *, with_note
             f"The UMLS here is not what this run's export had. Load it as it was, {_AGAIN}."
         )
     if is_classed and _maps(then, dataset) != _maps(now, dataset):
+        wanted = "the maps that it had" if _maps(then, dataset) else f"--drug-map {NO_MAPS}"
         raise KgtoolError(
             f"The drug maps of {dataset} are not those of this run's export. "
-            f"Load them as they were, {_AGAIN}."
+            f"Load it with {wanted}, {_AGAIN}."
         )
     if not with_notes:
         return
@@ -78,12 +80,29 @@ def require_same_parts(export: Export, visits: pa.Table, *, with_notes: bool) ->
             )
 
 
+def missing_inputs(export: Export, visits: pa.Table, *, with_notes: bool) -> Iterator[str]:
+    """A notice for each input that most of the ``export`` has, and none of the new ``visits``.
+
+    An empty table gives that, and so does a patient who truly has none.
+    """
+    is_known = pc.is_in(visits["visit"], export.visits["visit"].combine_chunks())
+    new = visits.filter(pc.invert(is_known))
+    inputs = {"drugs": "a classed drug order"} | ({"concepts": "a note"} if with_notes else {})
+    for column, what in inputs.items():
+        share = (list_sizes(export.visits[column]) > 0).mean()
+        if len(new) and share > 0.5 and not _has(new, column):
+            yield (
+                f"None of the {len(new):,} new visits has {what}, although {share:.0%} of the "
+                "export's do. If their table was empty by mistake, these scores are wrong."
+            )
+
+
 def _has(visits: pa.Table, column: str) -> bool:
     return bool(list_sizes(visits[column]).any())
 
 
 def _maps(fingerprints: dict[str, str], dataset: str) -> set[str]:
-    return {fingerprints[source] for source in serving_maps(fingerprints, dataset)}
+    return {fingerprints[source] for source in serving_maps(fingerprints, dataset)} - {NO_MAPS}
 
 
 def _require_same_extraction(db: Database, export: Export, load: dict[str, Any]) -> None:

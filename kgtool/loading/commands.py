@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kgtool.database import connect, database_status, stored_loads
 from kgtool.database.admin import scratch
+from kgtool.database.loads import NO_MAPS
 from kgtool.database.session import exclusive
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.loaders.drug_maps import read_drug_maps
@@ -72,7 +73,7 @@ def load_mimic(
     Args:
         path: Its folder or PhysioNet's zip. By default, ``KGTOOL_MIMIC``.
         notes: MIMIC-IV's separate download of notes.
-        drug_maps: Tables between NDCs, RxNorm ids and ATC classes, for this dataset.
+        drug_maps: Tables between NDCs, RxNorm ids and ATC classes for this dataset, or ``none``.
         add: Add these patients, visits and maps to those that are loaded.
         replace: Put them in the place of those that are loaded. Tables that are not given stay.
         method: ``importer`` or ``bolt``, to force one way of writing.
@@ -138,7 +139,7 @@ def _load(
         log.info("Reading and checking the files")
         if maps:  # the quick check goes first
             staged_maps = opened.enter_context(staging(folder))
-            read_drug_maps(staged_maps, maps)
+            read_drug_maps(staged_maps, [file for file in maps if file != Path(NO_MAPS)])
         staged = opened.enter_context(staging(folder))
         read(staged)
         graph = sizes(staged)

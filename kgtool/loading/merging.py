@@ -7,16 +7,22 @@ from kgtool.database import Database
 from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Part, Staged
 from kgtool.loaders.visits import summarise_contents
+from kgtool.loading.columns import properties
 from kgtool.loading.reading import Ends, read_codes, read_edges, read_nodes
 
 _HAD_VISIT = ("Patient", "HAD_VISIT", "Visit")
 _HAS_NOTE = ("Visit", "HAS_NOTE", "Note")
+_JOINED = {
+    "start": "min(start)",
+    "rank": "min(rank)",
+    "reasons": "sorted_set(flatten(list(reasons) FILTER (reasons IS NOT NULL)))",
+}
 
 
 def carry_over(db: Database, staged: Staged, parts: list[Part]) -> None:
     """Give the staged visits the ``parts`` that they have in the graph, and the files lack.
 
-    A visit counts as the same if its id, its patient and its admission are.
+    A visit counts as the same if its id and its patient are.
     """
     read_nodes(db, staged, "Visit", "SELECT key FROM visits")
     read_edges(db, staged, _HAD_VISIT, "SELECT key FROM visits", at="head")
@@ -52,6 +58,8 @@ def join_patients(db: Database, staged: Staged, parts: list[Part]) -> dict[str, 
     read_nodes(db, staged, "Patient", "SELECT key FROM patients")
     read_edges(db, staged, _HAD_VISIT, "SELECT key FROM patients")
     read_edges(db, staged, _HAD_VISIT, "SELECT key FROM visits", at="head")
+    if staged.source == "synthea":
+        _set_visits_apart(db, staged)
     read_nodes(db, staged, "Visit", "SELECT key FROM visits UNION SELECT head FROM old_had_visit")
     _refuse_other_visits(staged)
     if "Note" in staged.nodes:
@@ -60,7 +68,7 @@ def join_patients(db: Database, staged: Staged, parts: list[Part]) -> dict[str, 
     staged.run("same_visits")
     staged.run(
         "flag_missing_parts",
-        flags=[part.flag for part in staged.given if part in parts or _brings(staged, part)],
+        flags=[part.flag for part in staged.given if part in parts or brings(staged, part)],
         given=[part.flag for part, is_given in staged.given.items() if is_given],
         gained=[part.flag for part in gained_parts(staged, parts)],
     )
@@ -70,6 +78,10 @@ def join_patients(db: Database, staged: Staged, parts: list[Part]) -> dict[str, 
     for ends in staged.edges:
         if ends[0] == "Visit" and ends[2] != "Visit":
             _join_edges(db, staged, ends, "SELECT key FROM old_visits")
+    if "Note" in staged.nodes:
+        staged.sql.execute(
+            "UPDATE notes SET time = known.time FROM newly_timed known WHERE notes.id = known.id"
+        )
     join_codes(db, staged)
     return {
         "Patient": staged.column("SELECT node FROM old_patients"),
@@ -79,7 +91,7 @@ def join_patients(db: Database, staged: Staged, parts: list[Part]) -> dict[str, 
 
 def gained_parts(staged: Staged, parts: list[Part]) -> list[Part]:
     """The optional parts that the files are the first to bring, beyond the stored ``parts``."""
-    return [part for part in staged.given if part not in parts and _brings(staged, part)]
+    return [part for part in staged.given if part not in parts and brings(staged, part)]
 
 
 def join_codes(db: Database, staged: Staged) -> None:
@@ -96,7 +108,8 @@ def join_codes(db: Database, staged: Staged) -> None:
     )
 
 
-def _brings(staged: Staged, part: Part) -> bool:
+def brings(staged: Staged, part: Part) -> bool:
+    """Whether the ``staged`` tables hold anything of this ``part``."""
     if part.category:
         return bool(staged.column("FROM notes WHERE category = ? LIMIT 1", part.category))
     return any(staged.size(table) for ends, table in staged.edges.items() if ends[1] == part.kind)
@@ -105,11 +118,17 @@ def _brings(staged: Staged, part: Part) -> bool:
 def _join_edges(
     db: Database, staged: Staged, ends: Ends, visits: str, category: str | None = None
 ) -> None:
-    """Add the stored edges of ``visits``, and their heads. Where both have one, the stored wins."""
+    """Add the stored edges of ``visits``, and their heads.
+
+    An edge that both have gets the earlier start, the larger counts and the reasons of both.
+    """
     table, label = staged.edges[ends], ends[2]
     old = read_edges(db, staged, ends, visits, category=category)
-    others = f"FROM {table} ANTI JOIN {old} USING (tail, head)"
-    staged.replace(table, f"{others} UNION ALL BY NAME FROM {old}")
+    cells = "".join(
+        f", {_JOINED.get(name, f'max({name})')} AS {name}" for name in properties(staged, table)
+    )
+    both = f"(FROM {table} UNION ALL BY NAME FROM {old})"
+    staged.replace(table, f"SELECT tail, head{cells} FROM {both} GROUP BY tail, head")
     if label != "Code":
         heads = staged.nodes[label]
         lacking = f"SELECT head FROM {old} EXCEPT SELECT key FROM {heads}"
@@ -145,15 +164,30 @@ def _refuse_other_visits(staged: Staged) -> None:
     _refuse(staged, times, "visit", "other times")
 
 
+def _set_visits_apart(db: Database, staged: Staged) -> None:
+    """Synthea repeats encounter ids, from one export to the next as within one."""
+    staged.run("set_visits_apart")
+    for ends, table in staged.edges.items():
+        if ends[0] == "Visit" and ends[2] != "Visit":
+            staged.replace(table, _renamed(table, "tail"))
+    staged.replace("stays", _renamed("stays", "id"))
+    staged.run("visits")
+    read_edges(db, staged, _HAD_VISIT, "SELECT key FROM visits", at="head")
+
+
+def _renamed(table: str, column: str) -> str:
+    return f"""SELECT t.* REPLACE (coalesce(renamed, t.{column}) AS {column})
+        FROM {table} t LEFT JOIN renamed_visits ON visit = t.{column}"""
+
+
 def _check_notes(db: Database, staged: Staged) -> None:
-    """A note's id may be a mere row number. One that another visit's note has is set apart."""
+    """A note's id may be a mere row number, so notes are first matched by what they say."""
+    read_edges(db, staged, _HAS_NOTE, "SELECT key FROM visits")
+    read_nodes(db, staged, "Note", "SELECT head FROM old_has_note")
     read_edges(db, staged, _HAS_NOTE, "SELECT key FROM notes", at="head")
-    staged.run("set_notes_apart")
-    read_nodes(db, staged, "Note", "SELECT key FROM notes")
-    texts = """SELECT key FROM notes new JOIN old_notes old USING (key)
-        WHERE (new.text, new.time, new.category)
-            IS DISTINCT FROM (old.text, old.time, old.category)"""
-    _refuse(staged, texts, "note", "another text, time or category")
+    staged.run("match_notes")
+    changed = "SELECT key FROM notes SEMI JOIN old_notes USING (key)"
+    _refuse(staged, changed, "note", "another text, time or category")
 
 
 def _refuse(staged: Staged, query: str, what: str, difference: str) -> None:

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from kgtool.cypher import statement
 from kgtool.database import Database
-from kgtool.database.loads import SHARED_MAPS, load_problems, own_maps
+from kgtool.database.loads import NO_MAPS, SHARED_MAPS, load_problems, own_maps
 from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Part, Staged
 from kgtool.loading.differences import Removal, Stored
-from kgtool.loading.merging import carry_over, gained_parts, join_codes, join_patients
+from kgtool.loading.merging import brings, carry_over, gained_parts, join_codes, join_patients
 from kgtool.loading.reading import stored_parts
 from kgtool.ragged import from_rows
 from kgtool.stored import fingerprint
@@ -55,10 +55,11 @@ class Change:
 def plan(db: Database, staged: Staged, previous: Load, mode: Mode) -> Change:
     """For UMLS or a dataset. ``previous`` is its ``Load`` node, and empty if there is none."""
     own = staged.fingerprint()
-    loaded = previous.get("fingerprint")
+    loaded = previous.get("fingerprint", "")
     # Each set of files that went into the dataset is a batch.
     batches = previous.get("batches") or ([loaded] if loaded else [])
-    if loaded and (own == loaded or (own in batches and mode != "replace")):
+    is_loaded = loaded and (own == loaded or (own in batches and mode != "replace"))
+    if is_loaded and not (mode == "add" and _settles_flags(db, staged)):
         return Change(staged, loaded, writes=False)
     if mode == "add" and batches:
         return _addition(db, staged, previous, batches)
@@ -80,13 +81,20 @@ def plan_maps(
         staged.fill("old_entries", schema, [from_rows(rows, schema)])
         staged.sql.execute("INSERT INTO entries FROM old_entries")
         staged.run("mappings")
-    content = staged.fingerprint()
+    content = staged.fingerprint() if staged.size("mappings") else NO_MAPS
     if loads.get(earlier, {}).get("fingerprint") == content:
         staged.source = earlier
         return Change(staged, content, writes=False)
     staged.sql.execute("UPDATE mappings SET key = $1 || key, id = $1 || id", [f"{dataset}|"])
     previous = loads.get(staged.source, {})
     return _replacement(db, staged, content, previous, "new" if mode == "new" else "replace")
+
+
+def _settles_flags(db: Database, staged: Staged) -> bool:
+    """An empty table leaves the fingerprint as it was, yet says that visits lack nothing."""
+    empty = [part for part, given in staged.given.items() if given and not brings(staged, part)]
+    text = statement("load/has_flag")
+    return any(db.read(text, source=staged.source, flag=part.flag)[0]["found"] for part in empty)
 
 
 def _replacement(db: Database, staged: Staged, content: str, previous: Load, mode: Mode) -> Change:
@@ -132,7 +140,7 @@ def _keep_what_is_not_given(db: Database, staged: Staged, previous: Load) -> lis
         carry_over(db, staged, lacking)
     if any(table.startswith("d_icd") for table in staged.absent):
         join_codes(db, staged)
-    return lacking
+    return [part for part in lacking if brings(staged, part)]
 
 
 def _addition(db: Database, staged: Staged, previous: Load, batches: list[str]) -> Change:
@@ -146,7 +154,7 @@ def _addition(db: Database, staged: Staged, previous: Load, batches: list[str]) 
                 "Give all the files with --replace."
             )
     parts = stored_parts(db, staged)
-    joined = sorted([*batches, own])
+    joined = sorted({*batches, own})
     change = Change(staged, fingerprint(joined), adds=True, gained=gained_parts(staged, parts))
     change.stored = Stored(db, staged, join_patients(db, staged, parts))
     given = [part.name for part, is_given in staged.given.items() if is_given]

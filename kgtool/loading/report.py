@@ -28,6 +28,7 @@ class LoadReport:
         notice: What else the user has to know.
         files: Those that were read.
         absent: The optional tables that were not found.
+        passed_over: The files that were not read, although their names begin like a table's.
         flags: How many of the loaded visits have each flag.
         added: Whether the files joined a loaded dataset.
         removed: What a replacement took out, by source.
@@ -43,6 +44,7 @@ class LoadReport:
     notice: str | None
     files: list[Path]
     absent: list[str]
+    passed_over: list[str]
     flags: dict[str, int]
     added: bool
     removed: dict[str, Removal]
@@ -64,6 +66,7 @@ class LoadReport:
             "Not in these files, and kept for the visits that stay": ", ".join(self.kept),
             "Files read": _names(self.files),
             "Tables absent": ", ".join(self.absent),
+            "Not read, as no table has that name": ", ".join(self.passed_over),
             "Flagged visits": _counted(self.flags),
         }
         lines = [f"{verdict}: {_counted(self.graph)}"]
@@ -99,6 +102,7 @@ def report(db: Database, changes: list[Change], graph: dict[str, int], method: s
         notice=_notice(main),
         files=[file for change in changes for file in change.staged.files],
         absent=main.absent,
+        passed_over=main.passed_over,
         flags=flags,
         added=changes[0].adds,
         removed={change.staged.source: change.removal for change in changes if change.removal},

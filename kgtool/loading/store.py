@@ -59,7 +59,12 @@ def _write(db: Database, change: Change) -> None:
         db.write(statement("load/outdate_extraction"))
     for part in change.gained:
         db.run(statement("load/flag_visits"), source=staged.source, flag=part.flag)
+    if change.adds and "Note" in staged.nodes:
+        timed = staged.column("SELECT id FROM newly_timed")
+        db.write_batches(statement("load/unread_notes"), timed, source=staged.source)
     write_tables(db, staged, change.stored)
+    if change.removal and "Visit" in staged.nodes:
+        db.run(statement("load/mark_predictions"), source=staged.source)
     if change.adds:
         drugs = staged.column("SELECT key FROM drugs")
         db.write_batches(statement("load/recount_drugs"), drugs, size=200, source=staged.source)

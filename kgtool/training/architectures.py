@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from kgtool.errors import require_choice
+from kgtool.errors import KgtoolError
 from kgtool.models.batch import Target
 from kgtool.models.counting import Frequency, LastVisit
 from kgtool.models.med2vec import Med2Vec
@@ -44,7 +44,12 @@ def register_architecture(name: str, build: Builder) -> None:
 
 
 def architecture_of(settings: Settings) -> Architecture:
-    return ARCHITECTURES[require_choice("architecture", settings.architecture, ARCHITECTURES)]
+    if settings.architecture not in ARCHITECTURES:
+        raise KgtoolError(
+            f"There is no architecture named {settings.architecture}. Register your own in Python "
+            f"with kgtool.register_architecture, or choose from: {', '.join(ARCHITECTURES)}."
+        )
+    return ARCHITECTURES[settings.architecture]
 
 
 def build_model(cohort: Cohort, target: Target, settings: Settings) -> Model:

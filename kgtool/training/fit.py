@@ -32,7 +32,7 @@ from kgtool.training.evaluation import (
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretraining import pretrain
 from kgtool.training.problem import Problem, make_problems
-from kgtool.training.provenance import code_fingerprint
+from kgtool.training.provenance import code_fingerprint, running
 from kgtool.training.run import FORMAT, VECTORS, Run, read_run
 from kgtool.training.samples import sample_counts
 from kgtool.training.settings import Settings
@@ -80,7 +80,9 @@ def fit_run(
             (folder / "unfinished").mkdir(exist_ok=True)
             for problem in problems:
                 if not hardware.agree((folder / "unfinished" / f"{problem.name}.json").exists()):
-                    _fit_task(problem, seed, hardware, folder, workspace.folder("pretraining"))
+                    cache = workspace.folder("pretraining")
+                    with running(problem.settings) as code:
+                        _fit_task(problem, seed, hardware, folder, cache, code)
             if hardware.leads:
                 about |= {
                     "id": name,
@@ -125,9 +127,10 @@ def _problems(
     return problems, skipped
 
 
-def _fit_task(problem: Problem, seed: int, hardware: Hardware, folder: Path, cache: Path) -> None:
+def _fit_task(
+    problem: Problem, seed: int, hardware: Hardware, folder: Path, cache: Path, code: str
+) -> None:
     settings, unfinished = problem.settings, folder / "unfinished"
-    code = code_fingerprint(settings)
     seed_torch(seed, problem.name)
     model = build_model(problem.cohort, problem.target, settings)
     pretraining = pretrain(model, problem.cohort, settings, seed, hardware, cache)

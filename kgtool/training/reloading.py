@@ -17,7 +17,7 @@ from kgtool.training.architectures import build_model
 from kgtool.training.config import changed
 from kgtool.training.evaluation import score_table
 from kgtool.training.problem import Problem, make_problems, predict
-from kgtool.training.provenance import code_fingerprint
+from kgtool.training.provenance import code_fingerprint, is_users
 from kgtool.training.run import Run
 from kgtool.training.samples import samples_of
 from kgtool.training.settings import Settings
@@ -58,13 +58,17 @@ def load_models(
 
 
 def require_same_scores(run: Run, tasks: Iterable[str], export: Export) -> None:
-    """Where the code of one of the ``tasks`` has changed, see that it still gives the run's scores.
+    """See that those ``tasks`` whose code may have changed still give the ``run``'s scores.
 
-    ``export`` is the one that the ``run`` was trained on.
+    A user's model always may, since it can read what no hash sees. ``export`` is the run's own.
     """
-    codes = {task: code_fingerprint(_settings(run, task)) for task in tasks}
-    changed_tasks = [task for task in codes if codes[task] != run.manifest["tasks"][task]["code"]]
-    for problem, objective in load_models(run, changed_tasks, export):
+
+    def may_have_changed(task: str) -> bool:
+        settings = _settings(run, task)
+        trained = run.manifest["tasks"][task]["code"]
+        return is_users(settings) or code_fingerprint(settings) != trained
+
+    for problem, objective in load_models(run, filter(may_have_changed, tasks), export):
         held_out = np.flatnonzero(problem.task.eligible & (problem.cohort.split != "train"))
         samples = samples_of(problem.cohort, problem.task, held_out[:CHECKED_SAMPLES])
         scores = predict(objective, samples, torch.device("cpu"))

@@ -1,5 +1,3 @@
--- The staged visits that the graph holds too, for the same patient and from the same admission.
+-- The staged visits that the graph holds too, for the same patient.
 CREATE TABLE same_visits AS
-SELECT key FROM visits new JOIN old_visits old USING (key)
-JOIN had_visit ON had_visit.head = key SEMI JOIN old_had_visit_by_head USING (tail, head)
-WHERE new.admitted IS NOT DISTINCT FROM old.admitted;
+SELECT head AS key FROM had_visit SEMI JOIN old_had_visit_by_head USING (tail, head);

@@ -139,8 +139,17 @@ def test_new_patients_are_refused_until_they_have_the_tables_that_the_run_reads(
     assert list(kgtool.predict("8", run=run.path, home=home).scores["split"]) == ["new"]
 
 
+def test_new_patients_whose_tables_are_empty_get_a_notice(home, run, tmp_path):
+    kgtool.load_mimic(a_stay(tmp_path, 9, 9, prescriptions=[], noteevents=[]), add=True, home=home)
+    text = str(kgtool.predict("9", run=run.path, home=home))
+    assert "new visits has a classed drug order" in text and "new visits has a note" in text
+
+
 def test_other_drug_classes_are_refused(home, run, files, tmp_path):
     drug_map = write_table(tmp_path / "map.csv", "ndc atc4", [("11111222233", "A10BA")])
     kgtool.load_mimic(files / "mimic", drug_maps=drug_map, home=home)
-    with pytest.raises(KgtoolError, match="drug maps of mimic3 are not those"):
+    with pytest.raises(KgtoolError, match=r"drug maps of mimic3 .*--drug-map none"):
         kgtool.predict(a_patient(home, "test"), run=run.path, home=home)
+    kgtool.load_mimic(files / "mimic", drug_maps="none", replace=True, home=home)
+    kgtool.extract(home=home)
+    assert kgtool.predict(a_patient(home, "test"), run=run.path, home=home).patients == 1

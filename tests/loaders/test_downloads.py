@@ -74,7 +74,9 @@ def test_a_folder_that_cannot_be_read_is_named(stage, tmp_path, monkeypatch):
 
 
 def test_the_report_lists_the_files_read_and_the_tables_absent(home, tmp_path):
-    text = str(kgtool.load_mimic(write_mimic3(tmp_path), home=home))
+    (write_mimic3(tmp_path) / "PRESCRIPTIONS_part2.csv").touch()
+    text = str(kgtool.load_mimic(tmp_path, home=home))
+    assert "Not read, as no table has that name: PRESCRIPTIONS_part2.csv" in text
     assert "Files read: patients.csv, admissions.csv, diagnoses_icd.csv\n" in text
     assert "Tables absent: d_icd_diagnoses, procedures_icd, prescriptions, noteevents" in text
 

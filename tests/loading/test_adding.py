@@ -11,6 +11,7 @@ from kgtool.errors import KgtoolError
 from kgtool.loading import load_gbert, load_mimic, load_synthea
 from tests.files import ROWS, write_gbert, write_mimic3, write_table
 from tests.graphs import snapshot, wipe
+from tests.loaders.test_synthea import export as write_tables
 
 OTHER = {
     "patients": [(2, "M", "2050-01-01")],
@@ -225,3 +226,64 @@ def test_kept_notes_never_pass_to_another_visit_with_the_same_id(home, db, tmp_p
     assert values(db, "MATCH (v:Visit) RETURN v.flags, COUNT { (:Note) }") == [
         (["notes-not-loaded"], 0)
     ]
+
+
+def test_corrected_times_keep_the_tables_that_are_not_given(home, db, tmp_path):
+    load_mimic(write_mimic3(tmp_path / "a", noteevents=[(1, 900, 1, "Hers")]), home=home)
+    corrected = [(1, 900, "2101-01-20 08:01:00"), ROWS["admissions"][1]]
+    report = load_mimic(write_mimic3(tmp_path / "b", admissions=corrected), replace=True, home=home)
+    assert report.kept == ["notes"] and values(db, "MATCH (n:Note) RETURN n.text") == [("Hers",)]
+
+
+def test_a_stay_that_has_grown_is_added_as_if_loaded_at_its_end(home, tmp_path):
+    """Its notes have been numbered afresh, and its summary now has the time of the discharge."""
+    summary, later = ("Summary", "Discharge summary", "2101-01-21"), ("Later", "Nursing")
+    orders = [(1, 900, "a", "", "", f"2101-01-2{day}") for day in (1, 2, 3)]
+    notes = [(1, 900, 1, *summary), (1, 900, 2, *later)]
+    load_mimic(write_mimic3(tmp_path / "a", prescriptions=orders, noteevents=notes), home=home)
+    whole = content(home)
+    wipe(home)
+    still_in = [ROWS["admissions"][0][:3]]
+    early = {"admissions": still_in, "prescriptions": orders[:1], "noteevents": notes[:1]}
+    load_mimic(write_mimic3(tmp_path / "b", **early), home=home)
+    renumbered = [(1, 900, 7, *summary), notes[1]]
+    grown = write_mimic3(tmp_path / "c", prescriptions=orders, noteevents=renumbered)
+    load_mimic(grown, add=True, home=home)
+    assert content(home) == whole
+
+
+def test_an_empty_table_says_that_visits_lack_nothing(home, db, tmp_path):
+    load_mimic(write_mimic3(tmp_path / "a", prescriptions=[(1, 900, "a")]), home=home)
+    for tables, flags in [({}, ["orders-not-loaded"]), ({"prescriptions": []}, [])]:
+        load_mimic(write_mimic3(tmp_path / "b", **OTHER, **tables), add=True, home=home)
+        assert values(db, "MATCH (v:Visit {id: '200'}) RETURN v.flags") == [(flags,)]
+
+
+def test_synthea_may_repeat_an_encounters_id_in_a_later_export(home, db, tmp_path):
+    for people in ("p", "q", "pq"):
+        (folder := tmp_path / people).mkdir()
+        tables = {
+            "patients": [(who,) for who in people],
+            "encounters": [("e", "2015-01-01", "", who) for who in people],
+            "conditions": [("", who, "e", ord(who)) for who in people],
+        }
+        load_synthea(write_tables(folder, **tables), add=True, home=home)
+    found = "MATCH (p:Patient)-->(v:Visit)-->(c:Code) RETURN p.id, v.id, c.code ORDER BY p.id"
+    assert values(db, found) == [("p", "e", "112"), ("q", "e~q", "113")]
+
+
+def test_a_prediction_is_never_shown_as_another_patients(home, db, tmp_path):
+    (tmp_path / "split.csv").write_text("patient,split\n1,test\n2,train\n")
+    visits = [(2, 1, 1), (2, 2, 9), (1, 3, 1), (1, 4, 9)]
+    load_mimic(write_visits(tmp_path / "a", visits), home=home)
+    kgtool.export_graph("icd-atc", split=tmp_path / "split.csv", home=home)
+    kgtool.train("diagnosis", model="frequency", home=home)
+    state = (
+        "MATCH (p:Prediction)-->(v:Visit) RETURN p.split, v.id, p.orphaned ORDER BY v.id, p.split"
+    )
+    kgtool.predict(1, home=home)
+    load_mimic(write_visits(tmp_path / "b", [(1, 5, 20)]), add=True, home=home)
+    kgtool.predict(home=home)
+    assert values(db, state) == [("test", "4", None), ("test", "5", None), ("upcoming", "5", None)]
+    load_mimic(write_visits(tmp_path / "c", [(3, 4, 9)]), replace=True, home=home)
+    assert kgtool.publish(home=home).predictions == 0 and values(db, state) == [("test", "4", True)]

@@ -18,8 +18,10 @@ import kgtool
 from kgtool.models.model import Model
 
 SCALE = 1
+SEEN = {}
 
 def squash(x):
+    SEEN[len(SEEN)] = x.shape
     return x.tanh()
 
 class Mine(Model):
@@ -58,6 +60,12 @@ def test_an_edited_model_is_trained_again_and_its_old_run_is_refused(train, tmp_
     assert train(MODEL.replace(*edit)).path != first.path
     with pytest.raises(KgtoolError, match="The code of mine has changed"):
         kgtool.write_report(first.path, home=tmp_path)
+
+
+def test_what_a_model_does_to_its_own_state_is_no_edit(train, tmp_path):
+    first = train(MODEL)
+    again = kgtool.train("readmission", model=tmp_path / "mine.toml", config=TINY, home=tmp_path)
+    assert again.path == first.path
 
 
 def test_a_change_that_keeps_the_scores_leaves_the_old_run_usable(train, tmp_path):
