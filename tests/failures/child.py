@@ -22,7 +22,16 @@ from kgtool.database.server import PrivateServer
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["kgtool.loading", "kgtool.notes", "kgtool.training.fit", "kgtool.explanation.explainer"]
+    [
+        "kgtool.loading",
+        "kgtool.notes",
+        "kgtool.training.fit",
+        "kgtool.explanation.explainer",
+        "kgtool.learning",
+        "kgtool.comparison.command",
+        "tests.failures.child",
+        "torch._dynamo",
+    ]
 )
 _CHANGES = {"os.rename", "os.mkdir", "shutil.rmtree", "shutil.copytree"}
 
@@ -110,6 +119,7 @@ def _run(home, words, fault, at, largest_file, folder):
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     socket.socket.sendall = sendall
+    sys.dont_write_bytecode = True  # or a limit on files leaves cut-off modules
     sys.addaudithook(audit)
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, resource.RLIM_INFINITY))
