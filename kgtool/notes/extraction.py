@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from kgtool.cypher import statement
 from kgtool.database import Database, connect, stored_loads
-from kgtool.database.loads import load_problems
+from kgtool.database.loads import load_problems, loaded_datasets
 from kgtool.errors import KgtoolError
 from kgtool.notes.categories import select_categories
 from kgtool.notes.engine import Engine, prepare_engine
@@ -44,6 +44,8 @@ class Extraction:
     options: dict[str, Any]
 
     def __str__(self) -> str:
+        if not (self.notes or self.unchanged):
+            return "The loaded patients have no notes, so there is nothing to read."
         parts = [
             f"Read {self.notes:,} notes: {self.mentions:,} mentions, {self.negated:,} of them "
             f"negated, and {self.edges:,} edges from visits to concepts."
@@ -88,7 +90,9 @@ def extract(
             raise KgtoolError(" ".join(problems))
         total = db.read(statement("notes/count"))[0]["notes"]
         if not total and not earlier:
-            raise KgtoolError("The graph has no notes. Run `kgtool load mimic` on files with some.")
+            if not loaded_datasets(db):
+                raise KgtoolError("The graph has no notes or patients. Run `kgtool load mimic`.")
+            return Extraction(0, 0, 0, 0, 0, other_categories=0, options={})
         chosen = _kept_options(earlier, loads.get("umls", {}).get("sources", [])) | given
         read, skipped = _categories(db, chosen.get("categories", "all"))
         engine = prepare_engine(db, _matching(chosen), refresh=True)

@@ -222,3 +222,8 @@ def test_an_empty_graph_says_what_to_load(home):
         annotate("fever", home=home)
     with pytest.raises(KgtoolError, match="no notes"):
         extract(home=home)
+
+
+def test_patients_without_notes_are_no_error(home, tmp_path):
+    load_mimic(write_mimic(tmp_path, patients=2, notes=False), home=home)
+    assert "nothing to read" in str(extract(home=home))
