@@ -113,11 +113,16 @@ def _replacement(db: Database, staged: Staged, content: str, previous: Load, mod
     if stamp and notes != earlier_notes:
         stamp = fingerprint([stamp, notes])
     change.outdates_extraction = staged.source == "umls" or notes != earlier_notes
-    given = [part.name for part, is_given in staged.given.items() if is_given]
-    change.while_writing = {"batches": None, "pending": content, "pending_parts": given}
+    change.while_writing = _pending(staged, content, batches=None)
     change.once_written = {"notes": None, **staged.properties, "notes_stamp": stamp}
     change.once_written["report"] = json.dumps([asdict(count) for count in staged.counts])
     return change
+
+
+def _pending(staged: Staged, content: str, batches: list[str] | None) -> Load:
+    """What a ``Load`` node says while the files with the fingerprint ``content`` are written."""
+    given = [part.name for part, is_given in staged.given.items() if is_given]
+    return {"batches": batches, "pending": content, "pending_parts": given}
 
 
 def _needs_consent(staged: Staged, previous: Load, removal: Removal) -> KgtoolError:
@@ -157,8 +162,7 @@ def _addition(db: Database, staged: Staged, previous: Load, batches: list[str]) 
     joined = sorted({*batches, own})
     change = Change(staged, fingerprint(joined), adds=True, gained=gained_parts(staged, parts))
     change.stored = Stored(db, staged, join_patients(db, staged, parts))
-    given = [part.name for part, is_given in staged.given.items() if is_given]
-    change.while_writing = {"batches": batches, "pending": own, "pending_parts": given}
+    change.while_writing = _pending(staged, own, batches)
     counts = json.loads(previous.get("report", "[]")) + [asdict(count) for count in staged.counts]
     change.once_written = {"batches": joined, "report": json.dumps(counts)}
     if staged.properties.get("reasons"):

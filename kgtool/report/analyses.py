@@ -16,7 +16,7 @@ from kgtool.ragged import Array
 from kgtool.report import charts
 from kgtool.report.charts import Chart
 from kgtool.report.curves import SMALLEST_GROUP, curves
-from kgtool.training.bootstrap import Support, estimate, support
+from kgtool.training.bootstrap import estimate
 from kgtool.training.metrics import measure
 from kgtool.training.problem import Problem
 from kgtool.training.scores import Scores
@@ -43,7 +43,7 @@ class Analysis:
     @property
     def too_few(self) -> bool:
         """Whether the test split has too few events for a score."""
-        return self._support(self.scores, self.patient).too_few
+        return self.problem.support(self.scores, self.patient).too_few
 
     def curves(self) -> list[Chart]:
         """ROC, precision-recall and calibration, over all the scores of those samples."""
@@ -66,7 +66,7 @@ class Analysis:
             )
             truth = other.task.truth[self.samples.visit].toarray()[:, 0]
             scores = replace(self.scores, truth=truth)
-            too_few = self._support(scores, self.patient).too_few
+            too_few = self.problem.support(scores, self.patient).too_few
             values.append(None if too_few else self._measure(scores))
         return [
             charts.lines(
@@ -95,7 +95,7 @@ class Analysis:
             if members.any():
                 scores = self.scores.of_samples(members)
                 patient = self.patient[members]
-                size = self._support(scores, patient)
+                size = self.problem.support(scores, patient)
                 metric = {name: self.problem.scoring.plain[self.headline]}
                 rows.append(
                     {"name": name, **asdict(size), **estimate(metric, scores, patient, size)[name]}
@@ -195,7 +195,3 @@ class Analysis:
 
     def _measure(self, scores: Scores) -> float | None:
         return measure(self.problem.scoring.plain[self.headline], scores)
-
-    def _support(self, scores: Scores, patient: Array) -> Support:
-        task = self.problem.task
-        return support(scores, patient, len(task.labels), classes=task.output == "multiclass")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import torch
 
 from kgtool.models.model import Supervised
-from kgtool.training.bootstrap import baseline_columns, estimate, support
+from kgtool.training.bootstrap import baseline_columns, estimate
 from kgtool.training.metrics import measure
 from kgtool.training.problem import Problem, predict
 from kgtool.training.samples import Samples
@@ -43,7 +43,7 @@ def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[dict[str, A
         members = group[visit]
         own = scores[split].of_samples(members)
         patient = cohort.patient[visit[members]]
-        size = support(own, patient, len(task.labels), classes=task.output == "multiclass")
+        size = problem.support(own, patient)
         unscored = task.asked & ~task.eligible & group & (cohort.split == split)
         others = {baseline: each.of_samples(members) for baseline, each in trivial[split].items()}
         for name, found in estimate(metrics, own, patient, size).items():

@@ -14,6 +14,7 @@ from kgtool.models.batch import Target
 from kgtool.models.model import Supervised
 from kgtool.ragged import Array, in_parts
 from kgtool.training.architectures import architecture_of, cohort_options
+from kgtool.training.bootstrap import Support, support
 from kgtool.training.code_labels import OUTSIDE
 from kgtool.training.cohort import Cohort
 from kgtool.training.hardware import Hardware
@@ -61,6 +62,11 @@ class Problem:
         scoring = SCORING[self.scoring_name]
         trivial = {f"recall@{k}" for k in RECALL_AT if k >= len(self.task.labels)}
         return replace(scoring, plain={n: m for n, m in scoring.plain.items() if n not in trivial})
+
+    def support(self, scores: Scores, patient: Array) -> Support:
+        """What these ``scores`` of the task rest on, given each sample's ``patient``."""
+        task = self.task
+        return support(scores, patient, len(task.labels), classes=task.output == "multiclass")
 
     @property
     def caveats(self) -> list[str]:
