@@ -14,14 +14,14 @@ import numpy as np
 import torch
 
 from benchmarks.workload import write_workload
+from kgtool.evaluation.problem import make_problems
 from kgtool.explanation.attribution import attribute
 from kgtool.explanation.subgraph import explain_node
-from kgtool.models.edge_masks import STEPS, MaskedEmbedding
+from kgtool.models.graph.edge_masks import STEPS, MaskedEmbedding
 from kgtool.models.model import Supervised
 from kgtool.training.architectures import build_model
 from kgtool.training.config import resolve
 from kgtool.training.hardware import use_hardware
-from kgtool.training.problem import make_problems
 from tests.plain_explainer import pyg_mask
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from kgtool.database import Database
-from kgtool.loaders.rrf import COLUMNS
+from kgtool.loaders.umls.rrf import COLUMNS
 from kgtool.notes.mentions import Found
 from kgtool.notes.workers import Batch
 

@@ -20,16 +20,16 @@ import torch
 import torch.nn.functional as F
 
 from benchmarks.workload import write_hospital, write_workload
-from kgtool.export.folder import open_export
-from kgtool.learning import train
+from kgtool.data.cohort import Cohort
+from kgtool.data.export import open_export
+from kgtool.evaluation.problem import Problem
 from kgtool.models.batch import Visits
 from kgtool.models.model import Supervised
+from kgtool.runs.training import train
 from kgtool.training.architectures import build_model
-from kgtool.training.cohort import Cohort
 from kgtool.training.config import resolve
 from kgtool.training.hardware import Hardware, use_hardware
 from kgtool.training.pretexts import reconstruction_stage
-from kgtool.training.problem import Problem
 from kgtool.training.settings import Settings
 from kgtool.training.trainer import Trainer
 

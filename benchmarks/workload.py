@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from kgtool.data.export import Edges, Export, Graph, write_export
 from kgtool.export import SPLITS
-from kgtool.export.folder import Edges, Export, Graph, write_export
 from kgtool.ragged import Array, as_lists, list_sizes, offsets, owners, ranges
 
 NODES, EDGES, NAME_WIDTH = 87_445, 261_212, 768

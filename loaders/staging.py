@@ -70,10 +70,10 @@ class Staged:
     _sums: dict[str, int] = field(default_factory=dict)
 
     def run(self, script: str, **variables: object) -> None:
-        """Run a file of ``sql/``, which reads the variables with ``getvariable``."""
+        """Run a ``script`` such as ``mimic/stays``. It reads ``variables`` with getvariable."""
         for name, value in variables.items():
             self.sql.execute(f"SET VARIABLE {name} = ?", [value])
-        self.sql.execute(files(__package__).joinpath(f"sql/{script}.sql").read_text("utf-8"))
+        self.sql.execute(files(__package__).joinpath(f"{script}.sql").read_text("utf-8"))
 
     def fill(self, table: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         """Make a view of the batches. Parquet stores them at a third of the cost of a table."""
@@ -147,7 +147,7 @@ def staging(folder: Path, source: str = "") -> Iterator[Staged]:
     try:
         with duckdb.connect(config=settings) as sql:
             staged = Staged(source, sql, own)
-            staged.run("cells")
+            staged.run("sql/cells")
             yield staged
     except (duckdb.IOException, duckdb.FatalException, duckdb.OutOfMemoryException) as error:
         cause = str(error).partition("\n")[0]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from kgtool.models.batch import Batch, Target
-from kgtool.models.history import LabelRecord
+from kgtool.models.layers.history import LabelRecord
 from kgtool.models.model import Model
 
 

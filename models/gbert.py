@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kgtool.models.batch import Bags, Batch
-from kgtool.models.dense import Dense, Dropout
-from kgtool.models.heads import AverageHead
-from kgtool.models.self_attention import Packing, packed_tokens
+from kgtool.models.kernels.dense import Dense, Dropout
+from kgtool.models.layers.self_attention import Packing, packed_tokens
+from kgtool.models.mmugl.heads import AverageHead
 
 ATTENTION_DROPOUT = 0.1
 

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kgtool.models.batch import Visits, Vocabulary
-from kgtool.models.dense import Dense
+from kgtool.models.kernels.dense import Dense
 from kgtool.models.recurrent import FlatVisits, RawVisits, Recurrent, sum_of_codes
 
 

@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kgtool.models.batch import Batch, Target, Visits, Vocabulary
-from kgtool.models.concepts import rows_or_zero
-from kgtool.models.dense import Dense
+from kgtool.models.graph.concepts import rows_or_zero
+from kgtool.models.kernels.dense import Dense
 from kgtool.models.recurrent import Recurrent
 
 

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from kgtool.models.batch import Bags, Batch, Target, Vocabulary
-from kgtool.models.dense import Dense, Dropout
-from kgtool.models.history import LabelRecord
+from kgtool.models.kernels.dense import Dense, Dropout
+from kgtool.models.layers.history import LabelRecord
 from kgtool.models.model import Model
 
 

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from kgtool.models.batch import Bags, Batch, Target, Visits, Vocabulary
-from kgtool.models.dense import Dense, Dropout, Gru
-from kgtool.models.heads import final_state, recurrent_states
+from kgtool.models.graph.neighbours import aggregate
+from kgtool.models.kernels.dense import Dense, Dropout, Gru
+from kgtool.models.layers.ontology import AncestorAttention
+from kgtool.models.mmugl.heads import final_state, recurrent_states
 from kgtool.models.model import Model
-from kgtool.models.neighbours import aggregate
-from kgtool.models.ontology import AncestorAttention
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {
     "linear": nn.Identity,

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from kgtool.models.batch import Batch, Target, Vocabulary
-from kgtool.models.dense import Dense, Dropout, Gru
+from kgtool.models.kernels.dense import Dense, Dropout, Gru
 from kgtool.models.model import Model
 from kgtool.models.recurrent import FlatVisits
 

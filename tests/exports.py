@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from kgtool.data.export import Graph
 from kgtool.export.build import build_graph, store
-from kgtool.export.folder import Graph
 from kgtool.export.labels import read_labels
 from kgtool.export.records import Records
 from kgtool.workspace import Workspace

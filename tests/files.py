@@ -4,7 +4,7 @@ import csv
 
 import pandas as pd
 
-from kgtool.loaders.rrf import COLUMNS
+from kgtool.loaders.umls.rrf import COLUMNS
 
 
 def atom(cui, name, sab="MSH", code="X", tty="PT", **fields):

@@ -7,7 +7,7 @@ from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.nn import SAGEConv
 from torch_geometric.utils import k_hop_subgraph
 
-from kgtool.models import edge_masks
+from kgtool.models.graph import edge_masks
 from kgtool.ragged import owners
 
 

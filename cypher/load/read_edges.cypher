@@ -1,8 +1,8 @@
 // A dataset's edges of one type at the nodes with the $keys: both ends' keys, and the properties
-// $names. The loader puts each table's own end, label and type in place of these.
+// $names.
 UNWIND $keys AS key
-MATCH (tail:Visit {dataset: $source, id: key})
-MATCH (tail)-[edge:RELATED {load: $source}]->(head)
+MATCH (<<end>>:<<label>> {dataset: $source, id: key})
+MATCH (tail)-[edge:<<type>> {load: $source}]->(head)
 WHERE $category IS NULL OR head.category = $category
 RETURN collect(
   [tail.id, CASE WHEN head:Code THEN head.system + ':' + head.code ELSE head.id END] +

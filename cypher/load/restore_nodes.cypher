@@ -1,8 +1,7 @@
 // Turn placeholders back into what they were, so that what points at them is linked again.
-// The loader puts each table's own label in place of this one.
 UNWIND $rows AS wanted
 MATCH (n:Removed) WHERE id(n) = wanted
-SET n:Visit
+SET n:<<label>>
 REMOVE n:Removed, n.was
 WITH n
 MATCH (n)<-[:FOR]-(prediction:Prediction)

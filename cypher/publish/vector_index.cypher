@@ -1,2 +1,2 @@
-// The index of one run's vectors, which Neo4j fills in the background. Vector is the run's own label.
-CREATE VECTOR INDEX kgtool_Vector IF NOT EXISTS FOR (embedding:Vector) ON embedding.vector
+// The index of one run's vectors, which Neo4j fills in the background. The label is the run's own.
+CREATE VECTOR INDEX kgtool_<<label>> IF NOT EXISTS FOR (embedding:<<label>>) ON embedding.vector

@@ -1,2 +1,2 @@
-// A run's vector index. The name ends in the run's own label.
-DROP INDEX kgtool_Vector IF EXISTS
+// A run's vector index. The label is the run's own.
+DROP INDEX kgtool_<<label>> IF EXISTS

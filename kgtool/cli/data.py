@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from kgtool.cli.output import shows
+from kgtool.datasets import Dataset, by_command
 from kgtool.workspace import Home
 
 _PATH = click.Path(path_type=Path)
@@ -20,6 +21,10 @@ _method = click.option(
     default="auto",
     help="How to write.  [default: the importer for large data in an empty private database]",
 )
+
+
+def _help(command: str) -> str:
+    return f"Load {by_command()[command].files}.  [default: $KGTOOL_{command.upper()}]"
 
 
 @click.group()
@@ -41,7 +46,7 @@ def umls(**options: Any) -> object:
     return load_umls(**options)
 
 
-@load.command()
+@load.command(help=_help("mimic"))
 @_path
 @click.option("--notes", type=_PATH, help="MIMIC-IV's separate download of notes.")
 @click.option(
@@ -56,13 +61,12 @@ def umls(**options: Any) -> object:
 @_method
 @shows()
 def mimic(**options: Any) -> object:
-    """Load the folder or zip of MIMIC-III or IV, full or demo.  [default: $KGTOOL_MIMIC]"""
     from kgtool.loading import load_mimic
 
     return load_mimic(**options)
 
 
-@load.command()
+@load.command(help=_help("gbert"))
 @_path
 @click.option("--admissions", type=_PATH, help="MIMIC-III's ADMISSIONS, to order visits by time.")
 @_add
@@ -70,30 +74,38 @@ def mimic(**options: Any) -> object:
 @_method
 @shows()
 def gbert(**options: Any) -> object:
-    """Load the G-BERT benchmark from its repository or data folder.  [default: $KGTOOL_GBERT]"""
     from kgtool.loading import load_gbert
 
     return load_gbert(**options)
 
 
-@load.command()
-@_path
-@_add
-@_replace
-@_method
-@shows()
-def synthea(**options: Any) -> object:
-    """Load the folder or zip of Synthea's CSV export.  [default: $KGTOOL_SYNTHEA]"""
-    from kgtool.loading import load_synthea
+def _plain_load(dataset: Dataset) -> click.Command:
+    """The command of a dataset that has no options of its own."""
 
-    return load_synthea(**options)
+    @click.command(dataset.command, help=_help(dataset.command))
+    @_path
+    @_add
+    @_replace
+    @_method
+    @shows()
+    def command(**options: Any) -> object:
+        from kgtool.loading import load_dataset
+
+        return load_dataset(dataset.command, **options)
+
+    return command
+
+
+for _name, _dataset in by_command().items():
+    if _name not in load.commands:
+        load.add_command(_plain_load(_dataset))
 
 
 @click.command()
 @shows()
 def status(home: Home) -> object:
     """Say what is loaded, and what to do next."""
-    from kgtool.overview import status
+    from kgtool.runs.overview import status
 
     return status(home)
 

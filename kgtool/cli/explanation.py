@@ -30,7 +30,7 @@ _PAGE = click.Path(dir_okay=False, path_type=Path)
 @shows()
 def predict(**options: Any) -> object:
     """Score patients with a finished run. By default, all with a visit that its export lacks."""
-    from kgtool.prediction import predict
+    from kgtool.runs.prediction import predict
 
     return predict(**options)
 
@@ -96,7 +96,7 @@ def runs() -> None:
 @shows()
 def list_(home: Home) -> object:
     """The runs in the workspace and in its graph."""
-    from kgtool.runs import list_runs
+    from kgtool.runs.listing import list_runs
 
     return list_runs(home)
 
@@ -107,7 +107,7 @@ def list_(home: Home) -> object:
 @shows()
 def remove(**options: Any) -> object:
     """Take RUN out of the graph, with its predictions, vectors and explanations."""
-    from kgtool.runs import remove_run
+    from kgtool.runs.listing import remove_run
 
     return remove_run(**options)
 

@@ -55,7 +55,7 @@ def export(**options: Any) -> object:
 @shows()
 def train(**options: Any) -> object:
     """Pretrain, fine-tune, evaluate and publish."""
-    from kgtool.learning import train
+    from kgtool.runs.training import train
 
     return train(**options)
 
@@ -65,7 +65,7 @@ def train(**options: Any) -> object:
 @shows()
 def publish(**options: Any) -> object:
     """Write RUN, a folder or a name, into the graph. By default, the latest."""
-    from kgtool.publishing import publish
+    from kgtool.runs.publishing import publish
 
     return publish(**options)
 

@@ -9,17 +9,17 @@ from pathlib import Path
 from kgtool.comparison.plan import Model, Plan, entries_of, read_experiment
 from kgtool.comparison.rows import Cell, equal_tasks, rows_of
 from kgtool.comparison.table import Comparison
+from kgtool.data.export import Export, open_export
 from kgtool.errors import KgtoolError
-from kgtool.export.folder import Export, open_export
-from kgtool.publishing import if_at_hand, write_metrics
+from kgtool.evaluation.bootstrap import RESAMPLES
+from kgtool.evaluation.score_text import legend
+from kgtool.runs.fit import fit_run, recipe
+from kgtool.runs.publishing import if_at_hand, write_metrics
+from kgtool.runs.run import finished_runs
 from kgtool.stored import fingerprint
-from kgtool.training.bootstrap import RESAMPLES
+from kgtool.tasks.task import UnsupportedTask
 from kgtool.training.config import Config
-from kgtool.training.fit import fit_run, recipe
 from kgtool.training.hardware import use_hardware
-from kgtool.training.run import finished_runs
-from kgtool.training.score_text import legend
-from kgtool.training.tasks import UnsupportedTask
 from kgtool.workspace import Home, Workspace
 
 DEFAULT_MODELS = ("mlp", "frequency", "no-graph", "mmugl")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kgtool.data.export import Export
 from kgtool.errors import KgtoolError, require_choice
-from kgtool.export.folder import Export
 from kgtool.sources import PAPER, PAPER_CATEGORIES
 from kgtool.training import TASKS
 from kgtool.training.config import (

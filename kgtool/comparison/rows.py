@@ -8,12 +8,12 @@ import numpy as np
 
 from kgtool.comparison.plan import Column, Entry
 from kgtool.comparison.table import Row
-from kgtool.export.folder import Export
+from kgtool.data.export import Export
+from kgtool.evaluation.bootstrap import defined, interval, resample
+from kgtool.evaluation.metrics import SCORING
+from kgtool.evaluation.scores import PatientScores
 from kgtool.ragged import Array
-from kgtool.training.bootstrap import defined, interval, resample
-from kgtool.training.metrics import SCORING
-from kgtool.training.run import Run
-from kgtool.training.scores import PatientScores
+from kgtool.runs.run import Run
 
 _TASK_SETTINGS = ("horizon_days", "observation_days", "first_day_drugs")
 

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from kgtool.evaluation import FEWEST_EVENTS
+from kgtool.evaluation.score_text import TOO_FEW, baseline, count, span, unscored_share
 from kgtool.stored import read_manifest, replacing, write_manifest
 from kgtool.text_table import percent, text_table
-from kgtool.training import FEWEST_EVENTS
-from kgtool.training.score_text import TOO_FEW, baseline, count, span, unscored_share
 
 FORMAT = 2
 _LATEX = {

@@ -1,6 +1,8 @@
 """Looking at the graph: one query, or Neo4j Browser."""
 
+import json
 import os
+import re
 import sys
 import webbrowser
 from dataclasses import dataclass
@@ -23,12 +25,21 @@ class BrowserLink:
         return f"{self.url}\nLog in as {self.user}, with the password in {self.password_source}"
 
 
-def link_to(db: Database, cypher: str) -> BrowserLink:
-    """A link that puts the query, without its comment lines, in Browser's editor."""
+def link_to(db: Database, cypher: str, **values: str) -> BrowserLink:
+    """A link that puts a query, without its comment lines, in Browser's editor.
+
+    Args:
+        db: The graph.
+        cypher: The query.
+        values: Its parameters. A link cannot carry those, so they are written in as literals.
+    """
+
+    def literal(parameter: re.Match[str]) -> str:
+        return json.dumps(values[parameter[1]]) if parameter[1] in values else parameter[0]
+
     lines = [line for line in cypher.splitlines() if not line.startswith("//")]
-    return BrowserLink(
-        db.browser_link("\n".join(lines)), db.address.user, db.address.password_source
-    )
+    text = re.sub(r"\$(\w+)", literal, "\n".join(lines))
+    return BrowserLink(db.browser_link(text), db.address.user, db.address.password_source)
 
 
 def query(

@@ -5,6 +5,7 @@ from typing import Any
 
 from kgtool.cypher import statement
 from kgtool.database.session import Database
+from kgtool.datasets import DATASETS
 from kgtool.errors import KgtoolError
 
 NO_MAPS = "none"  # stands for an empty set of drug maps, and is its fingerprint
@@ -56,5 +57,6 @@ def _problem(source: str, load: dict[str, Any]) -> str:
     if source == "notes":
         state = "out of date" if load["state"] == "stale" else "unfinished"
         return f"The extraction of notes is {state}. Run `kgtool extract` again."
-    kind = "mimic" if source.startswith(("mimic", SHARED_MAPS)) else source
+    name = source.removesuffix(SHARED_MAPS).removesuffix("-") or "mimic3"  # or its drug maps
+    kind = DATASETS[name].command if name in DATASETS else source
     return f"The load of {source} is unfinished. Run the same `kgtool load {kind}` again."

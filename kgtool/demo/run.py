@@ -8,10 +8,10 @@ from kgtool.demo.generate import write_mimic, write_umls
 from kgtool.explanation.explainer import Explainer
 from kgtool.explanation.patient import PatientExplanation
 from kgtool.export.build import export_graph
-from kgtool.learning import Trained, train
 from kgtool.loading import load_mimic, load_umls
 from kgtool.notes import extract
-from kgtool.training.run import Run
+from kgtool.runs.run import Run
+from kgtool.runs.training import Trained, train
 from kgtool.workspace import Home, Workspace
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -8,7 +8,7 @@ import torch
 
 from kgtool.explanation.subgraph import RANDOM_REMOVALS, Faithfulness
 from kgtool.models.batch import Batch, Visits
-from kgtool.models.mmugl import Mmugl
+from kgtool.models.mmugl.model import Mmugl
 from kgtool.models.model import Model, Supervised
 from kgtool.models.occlusion import modalities, token_visits, without_each
 from kgtool.ragged import Array

@@ -7,17 +7,17 @@ from difflib import get_close_matches
 import pandas as pd
 
 from kgtool.cypher import statement
+from kgtool.data.export import Graph
 from kgtool.database import Database
 from kgtool.database.browsing import BrowserLink
 from kgtool.errors import KgtoolError
 from kgtool.explanation.drawing import ROOT, Drawing, relation_names
 from kgtool.explanation.subgraph import Faithfulness, explain_node
-from kgtool.export.folder import Graph
 from kgtool.loading import current_cui
-from kgtool.models.mmugl import Mmugl
+from kgtool.models.mmugl.model import Mmugl
 from kgtool.models.model import Model
+from kgtool.runs.run import Run
 from kgtool.text_table import text_table
-from kgtool.training.run import Run
 
 
 @dataclass(frozen=True)

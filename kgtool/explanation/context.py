@@ -10,8 +10,8 @@ import scipy.sparse
 from scipy.sparse.csgraph import dijkstra
 
 from kgtool.cypher import statement
+from kgtool.data.export import Graph
 from kgtool.database import Database
-from kgtool.export.folder import Graph
 
 MARGIN = 70  # characters on each side of a mention
 LONGEST_PATH = 2  # edges

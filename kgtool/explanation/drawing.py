@@ -1,6 +1,5 @@
 """An explanation as nodes of its own in the graph."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -8,9 +7,9 @@ from kgtool.cypher import statement
 from kgtool.database import Database
 from kgtool.database.browsing import BrowserLink, link_to
 from kgtool.explanation.subgraph import Faithfulness
-from kgtool.publishing import write_metrics
+from kgtool.runs.publishing import write_metrics
+from kgtool.runs.run import Run
 from kgtool.stored import fingerprint
-from kgtool.training.run import Run
 
 ROOT = 0  # the Explanation node; evidence is numbered from 1
 
@@ -54,7 +53,7 @@ class Drawing:
             nodes=self.nodes,
             edges=self.edges,
         )
-        return id_, link_to(db, statement("explain/show").replace("$id", json.dumps(id_)))
+        return id_, link_to(db, statement("explain/show"), id=id_)
 
 
 def relation_names(db: Database, pairs: list[tuple[str, str]]) -> list[tuple[str, bool]]:

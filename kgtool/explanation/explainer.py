@@ -8,17 +8,17 @@ import pyarrow.compute as pc
 
 from kgtool.database import Database, connect
 from kgtool.errors import KgtoolError, require_choice
+from kgtool.evaluation.problem import Problem
 from kgtool.explanation import concept, patient
 from kgtool.explanation.concept import ConceptExplanation
 from kgtool.explanation.patient import PatientExplanation
 from kgtool.export.extension import UPCOMING, current_records, extend
 from kgtool.export.records import changed_patients
 from kgtool.models.model import Supervised
-from kgtool.report.page import write_page
+from kgtool.pages.page import write_page
+from kgtool.runs.reloading import export_of, load_model, require_same_scores
+from kgtool.runs.run import open_run
 from kgtool.stored import require_writable
-from kgtool.training.problem import Problem
-from kgtool.training.reloading import export_of, load_model, require_same_scores
-from kgtool.training.run import open_run
 from kgtool.workspace import File, Home, Workspace
 
 LARGEST = 100  # edges or tokens; Browser draws 300 nodes at most

@@ -9,21 +9,21 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from kgtool.cypher import statement
+from kgtool.data.export import Graph
+from kgtool.data.samples import samples_of
 from kgtool.database import Database
 from kgtool.database.browsing import BrowserLink
 from kgtool.errors import KgtoolError
+from kgtool.evaluation.problem import Problem
 from kgtool.explanation.attribution import attribute
 from kgtool.explanation.context import Passage, mentions, named, passage, tying_paths
 from kgtool.explanation.drawing import ROOT, Drawing, relation_names
 from kgtool.explanation.subgraph import Faithfulness
 from kgtool.export.extension import UPCOMING
-from kgtool.export.folder import Graph
 from kgtool.models.model import Supervised
-from kgtool.prediction import predictable
+from kgtool.runs.prediction import predictable
+from kgtool.runs.run import Run
 from kgtool.text_table import text_table
-from kgtool.training.problem import Problem
-from kgtool.training.run import Run
-from kgtool.training.samples import samples_of
 
 PASSAGES_DRAWN = 3
 TIED_DRIVERS = 6

@@ -9,8 +9,8 @@ import pandas as pd
 import torch
 
 from kgtool.errors import KgtoolError
-from kgtool.models.concepts import ConceptEmbedding
-from kgtool.models.edge_masks import MaskedEmbedding
+from kgtool.models.graph.concepts import ConceptEmbedding
+from kgtool.models.graph.edge_masks import MaskedEmbedding
 
 RANDOM_REMOVALS = 20
 

@@ -13,17 +13,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgtool.cypher import statement
+from kgtool.data.export import FILES, Export, Graph, write_export
+from kgtool.data.order_dates import at_end_of_day, orders_are_dates
 from kgtool.database import Database, connect, finished_loads
 from kgtool.database.loads import loaded_datasets
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
 from kgtool.export.cohorts import Cohort, choose_cohort
 from kgtool.export.cooccurrence import cooccurrence_edges
-from kgtool.export.folder import FILES, Export, Graph, write_export
 from kgtool.export.graphs import Pair, tree_graph, umls_graph
 from kgtool.export.labels import read_labels
 from kgtool.export.names import NameEncoder
-from kgtool.export.order_dates import at_end_of_day, orders_are_dates
 from kgtool.export.records import Records, lacking_parts, read_records
 from kgtool.export.split import read_split, with_split
 from kgtool.export.statistics import graph_statistics, split_statistics
@@ -223,9 +223,9 @@ def read_relations(
     db: Database, cuis: list[str], sources: list[str], loaded: list[str], have: Iterable[str] = ()
 ) -> list[Pair]:
     """The related pairs among ``cuis``, less those between two that we ``have`` already."""
-    text, wanted = statement("export/relations"), set(cuis)
-    if len(starts := sorted(wanted.difference(have))) < len(wanted):
-        text = text.replace("]->(other", "]-(other")
+    wanted = set(cuis)
+    starts = sorted(wanted.difference(have))
+    text = statement("export/relations", arrow="->" if len(starts) == len(wanted) else "-")
 
     def read(part: list[str]) -> list[Pair]:
         rows = db.collected(text, cuis=part, sources=sources, loaded=loaded)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse
 
-from kgtool.export.folder import Edges, EdgeType, Graph
+from kgtool.data.export import Edges, EdgeType, Graph
 from kgtool.ragged import list_sizes, offsets
 
 

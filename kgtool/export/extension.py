@@ -7,13 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgtool.data.export import Edges, Export, Graph
+from kgtool.data.order_dates import at_end_of_day
 from kgtool.database import Database, finished_loads, stored_loads
 from kgtool.errors import KgtoolError
 from kgtool.export.build import note_concepts, read_relations
-from kgtool.export.folder import Edges, Export, Graph
 from kgtool.export.graphs import tree_graph, umls_graph
 from kgtool.export.names import NameEncoder
-from kgtool.export.order_dates import at_end_of_day
 from kgtool.export.provenance import require_same_method, require_same_parts
 from kgtool.export.records import Records, read_records
 from kgtool.export.vocabulary import code_table, known_first

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from kgtool.export.folder import Edges, Graph
+from kgtool.data.export import Edges, Graph
 from kgtool.export.vocabulary import known_first
 
 Pair = tuple[str, str]

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.formats import NoHeader
+from kgtool.loaders.files.formats import NoHeader
+from kgtool.loaders.files.tables import Table
 from kgtool.loaders.staging import staging
-from kgtool.loaders.tables import Table
 from kgtool.stored import file_fingerprint
 from kgtool.text_files import read_text
 

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgtool.cypher import statement
+from kgtool.data.export import Export
 from kgtool.database import Database
 from kgtool.database.loads import NO_MAPS, serving_maps
 from kgtool.errors import KgtoolError
-from kgtool.export.folder import Export
 from kgtool.export.records import lacking_parts, read_records
 from kgtool.ragged import list_sizes
 from kgtool.sources import PAPER_TYPES

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from kgtool.errors import KgtoolError
 from kgtool.export import SPLITS
+from kgtool.loaders.files.tables import Table
 from kgtool.loaders.staging import staging
-from kgtool.loaders.tables import Table
 
 _SPELLINGS = {name: name for name in SPLITS} | {
     "training": "train",

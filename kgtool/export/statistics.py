@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgtool.data.export import Graph
 from kgtool.export import SPLITS
-from kgtool.export.folder import Graph
 from kgtool.export.vocabulary import keys_in
 from kgtool.ragged import list_sizes
 

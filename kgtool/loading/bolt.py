@@ -52,11 +52,13 @@ def _restore_placeholders(db: Database, staged: Staged, label: str) -> None:
     if placeholders:
         keys = set(staged.column(f"SELECT key FROM {staged.nodes[label]}"))
         returning = [node for node, key in placeholders if key in keys]
-        db.write_batches(statement("load/restore_nodes").replace("Visit", label), returning)
+        db.write_batches(statement("load/restore_nodes", label=label), returning)
 
 
 def _drop_nodes(db: Database, staged: Staged, label: str, nodes: list[int]) -> None:
-    text = statement(_DROPS.get(label, "load/drop_nodes")).replace("Visit", label)
+    text = (
+        statement(_DROPS[label]) if label in _DROPS else statement("load/drop_nodes", label=label)
+    )
     loaded = {*properties(staged, staged.nodes[label]), *_IDENTITY, *_EXTRACTED}
     cleared = {f"{staged.source}_name"} if label == "Code" else loaded.difference(_IDENTITY)
     db.write_batches(text, nodes, size=500, loaded=list(loaded), cleared=dict.fromkeys(cleared))
@@ -69,8 +71,8 @@ def _write_nodes(db: Database, staged: Staged, label: str) -> None:
     key = ", ".join(f"{name}: {values.pop(name)}" for name in _KEYS.get(label, ("dataset", "id")))
     if label != "Code":
         values["load"] = "$source"
-    text = statement("load/nodes").replace("Concept {cui: $cui[i]}", f"{label} {{{key}}}")
-    text = text.replace("n.name = $name[i]", ", ".join(f"n.{k} = {v}" for k, v in values.items()))
+    assignments = ", ".join(f"n.{name} = {value}" for name, value in values.items())
+    text = statement("load/nodes", label=label, key=key, assignments=assignments)
 
     def write(rows: pa.RecordBatch) -> pa.RecordBatch:
         lists = rows.drop_columns("key").to_pydict()
@@ -90,7 +92,7 @@ def _write_edges(db: Database, staged: Staged, kind: str, edges: str, count: int
     """``edges`` is a table whose ``tail`` and ``head`` hold node ids."""
     selected, values = _columns(staged, edges)
     assigned = "".join(f"{name}: {value}, " for name, value in values.items())
-    text = statement("load/edges").replace("RELATED {", f"{kind} {{{assigned}")
+    text = statement("load/edges", type=kind, properties=assigned)
 
     def write(rows: pa.RecordBatch) -> None:
         tails, starts = np.unique(rows["tail"].to_numpy(), return_index=True)

@@ -10,6 +10,7 @@ def properties(staged: Staged, table: str) -> dict[str, str]:
         "VARCHAR[]": "string[]",
         "INTEGER": "long",
         "BIGINT": "long",
+        "DOUBLE": "double",
         "BOOLEAN": "boolean",
         "TIMESTAMP": "localdatetime",
     }

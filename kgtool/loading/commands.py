@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pkgutil
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -11,13 +12,11 @@ from kgtool.database import connect, database_status, stored_loads
 from kgtool.database.admin import scratch
 from kgtool.database.loads import NO_MAPS
 from kgtool.database.session import exclusive
+from kgtool.datasets import by_command
 from kgtool.errors import KgtoolError, require_choice
-from kgtool.loaders.drug_maps import read_drug_maps
-from kgtool.loaders.gbert import read_gbert
-from kgtool.loaders.mimic import read_mimic
+from kgtool.loaders.drug_maps.reader import read_drug_maps
 from kgtool.loaders.staging import Staged, staging
-from kgtool.loaders.synthea import read_synthea
-from kgtool.loaders.umls import read_umls
+from kgtool.loaders.umls.reader import read_umls
 from kgtool.loading.planning import Mode, plan, plan_maps
 from kgtool.loading.report import LoadReport, report, sizes
 from kgtool.loading.store import METHODS, store
@@ -25,14 +24,10 @@ from kgtool.workspace import File, Home, Workspace
 
 log = logging.getLogger(__name__)
 
-
-_WHERE = {
-    "umls": "With a UMLS licence, download the Metathesaurus Full Subset from "
-    "https://www.nlm.nih.gov/research/umls/",
-    "mimic": "MIMIC is at https://physionet.org, where its 100-patient demos need no login",
-    "gbert": "The benchmark is the data folder of https://github.com/jshang123/G-Bert",
-    "synthea": "Synthea and its sample exports are at https://synthea.mitre.org",
-}
+_WHERE_UMLS = (
+    "With a UMLS licence, download the Metathesaurus Full Subset from "
+    "https://www.nlm.nih.gov/research/umls/"
+)
 
 
 def load_umls(
@@ -54,7 +49,9 @@ def load_umls(
         method: ``importer`` or ``bolt``, to force one way of writing.
         home: The workspace.
     """
-    read = partial(read_umls, path=_locate("umls", path), sources=sources, trimmed=trimmed)
+    read = partial(
+        read_umls, path=_locate("umls", path, _WHERE_UMLS), sources=sources, trimmed=trimmed
+    )
     return _load(read, _mode(False, replace), method, home)
 
 
@@ -79,7 +76,7 @@ def load_mimic(
         method: ``importer`` or ``bolt``, to force one way of writing.
         home: The workspace.
     """
-    read = partial(read_mimic, path=_locate("mimic", path), notes=_optional(notes))
+    read = _reader("mimic", path, notes=_optional(notes))
     given = [drug_maps] if isinstance(drug_maps, str | os.PathLike) else drug_maps
     maps = sorted({Path(file).expanduser() for file in given})
     return _load(read, _mode(add, replace), method, home, maps)
@@ -104,7 +101,7 @@ def load_gbert(
         method: ``importer`` or ``bolt``, to force one way of writing.
         home: The workspace.
     """
-    read = partial(read_gbert, path=_locate("gbert", path), admissions=_optional(admissions))
+    read = _reader("gbert", path, admissions=_optional(admissions))
     return _load(read, _mode(add, replace), method, home)
 
 
@@ -125,8 +122,35 @@ def load_synthea(
         method: ``importer`` or ``bolt``, to force one way of writing.
         home: The workspace.
     """
-    read = partial(read_synthea, path=_locate("synthea", path))
-    return _load(read, _mode(add, replace), method, home)
+    return load_dataset("synthea", path, add=add, replace=replace, method=method, home=home)
+
+
+def load_dataset(
+    name: str,
+    path: File | None = None,
+    *,
+    add: bool = False,
+    replace: bool = False,
+    method: str = "auto",
+    home: Home = None,
+) -> LoadReport:
+    """Load any dataset, with the options that all of them have.
+
+    Args:
+        name: As after ``kgtool load``, such as ``synthea``.
+        path: Its folder or zip. By default, the variable ``KGTOOL_`` with the name in capitals.
+        add: Add these patients and visits to those that are loaded.
+        replace: Put them in the place of those that are loaded. Tables that are not given stay.
+        method: ``importer`` or ``bolt``, to force one way of writing.
+        home: The workspace.
+    """
+    return _load(_reader(name, path), _mode(add, replace), method, home)
+
+
+def _reader(name: str, path: File | None, **options: object) -> Callable[[Staged], None]:
+    dataset = by_command()[require_choice("dataset", name, by_command())]
+    path = _locate(name, path, dataset.where)
+    return partial(pkgutil.resolve_name(dataset.reader), path=path, **options)
 
 
 def _load(
@@ -160,11 +184,11 @@ def _mode(add: bool, replace: bool) -> Mode:
     return "add" if add else "replace" if replace else "new"
 
 
-def _locate(name: str, path: File | None) -> Path:
+def _locate(name: str, path: File | None, where: str) -> Path:
     variable = f"KGTOOL_{name.upper()}"
     if found := _optional(path or os.environ.get(variable)):
         return found
-    raise KgtoolError(f"Give the path of the data, or set {variable}. {_WHERE[name]}")
+    raise KgtoolError(f"Give the path of the data, or set {variable}. {where}")
 
 
 def _optional(path: File | None) -> Path | None:

@@ -110,7 +110,7 @@ class Stored:
 
     def _owned(self, label: str) -> list[int]:
         source = self._staged.source
-        text = statement("load/owned_nodes").replace("Concept", label)
+        text = statement("load/owned_nodes", label=label)
         return self._db.collected(text, source=source, name=f"{source}_name")
 
     def _read_keys(self, label: str) -> None:
@@ -127,8 +127,7 @@ class Stored:
             f", toString(edge.{name})" if each == "localdatetime" else f", edge.{name}"
             for name, each in kinds.items()
         )
-        text = statement("load/owned_edges").replace("RELATED", kind)
-        text = text.replace(", edge.rel", cells, 1)
+        text = statement("load/owned_edges", type=kind, properties=cells)
         fetch(
             self._staged,
             f"stored_{kind}",

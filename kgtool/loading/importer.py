@@ -90,4 +90,4 @@ def _restore_empty_lists(db: Database, staged: Staged) -> None:
     for label, table in staged.nodes.items():
         for name, kind in properties(staged, table).items():
             if kind == "string[]" and staged.size(f"(FROM {table} WHERE {name} = [])"):
-                db.run(statement("load/empty_lists").replace("Visit", label).replace("flags", name))
+                db.run(statement("load/empty_lists", label=label, property=name))

@@ -11,6 +11,7 @@ from typing import Any
 from kgtool.cypher import statement
 from kgtool.database import Database, stored_loads
 from kgtool.database.loads import serving_maps
+from kgtool.datasets import DATASETS
 from kgtool.loading.drug_classes import DrugClassifier
 from kgtool.loading.trees import CodeTrees, built_in_name
 
@@ -19,8 +20,6 @@ log = logging.getLogger(__name__)
 Key = tuple[str, str]
 Row = dict[str, Any]
 
-# Where loads name a code differently, the first of these wins.
-_NAME_KEYS = ("umls_name", "mimic4_name", "mimic3_name", "gbert_name", "synthea_name")
 _LISTED_ON_CONCEPTS = ("SNOMEDCT", "RXNORM")
 
 
@@ -74,7 +73,9 @@ def _classify(db: Database, drugs: list[Row]) -> dict[int, list[list[str]]]:
 
 
 def _names(properties: Row) -> list[str]:
-    return [properties[key] for key in _NAME_KEYS if key in properties]
+    """What each load calls a code, UMLS first."""
+    keys = (f"{source}_name" for source in ("umls", *DATASETS))
+    return [properties[key] for key in keys if key in properties]
 
 
 def _changed_codes(parents: dict[Key, str | None], stored: dict[Key, Row]) -> Iterator[Row]:

@@ -4,9 +4,10 @@ Both ways change only the staged tables. Writing them is then the same as for an
 """
 
 from kgtool.database import Database
+from kgtool.datasets import DATASETS
 from kgtool.errors import KgtoolError
+from kgtool.loaders.contract import summarise_contents
 from kgtool.loaders.staging import Part, Staged
-from kgtool.loaders.visits import summarise_contents
 from kgtool.loading.columns import properties
 from kgtool.loading.reading import Ends, read_codes, read_edges, read_nodes
 
@@ -26,14 +27,14 @@ def carry_over(db: Database, staged: Staged, parts: list[Part]) -> None:
     """
     read_nodes(db, staged, "Visit", "SELECT key FROM visits")
     read_edges(db, staged, _HAD_VISIT, "SELECT key FROM visits", at="head")
-    staged.run("same_visits")
+    staged.run("sql/same_visits")
     for part in parts:
         (ends,) = (ends for ends in staged.edges if ends[1] == part.kind)
         _join_edges(db, staged, ends, "SELECT key FROM same_visits", part.category)
-    staged.run("flag_missing_parts", flags=[part.flag for part in parts], given=[], gained=[])
+    staged.run("sql/flag_missing_parts", flags=[part.flag for part in parts], given=[], gained=[])
     staged.replace("visits", _with_flags("visits"))
     if "reasons" in staged.properties:
-        staged.run("reasons_as_diagnoses")
+        staged.run("sql/reasons_as_diagnoses")
     staged.replace(
         "drugs",
         """SELECT drugs.* REPLACE (totals.orders AS orders, totals.main AS main) FROM drugs
@@ -58,23 +59,23 @@ def join_patients(db: Database, staged: Staged, parts: list[Part]) -> dict[str, 
     read_nodes(db, staged, "Patient", "SELECT key FROM patients")
     read_edges(db, staged, _HAD_VISIT, "SELECT key FROM patients")
     read_edges(db, staged, _HAD_VISIT, "SELECT key FROM visits", at="head")
-    if staged.source == "synthea":
+    if DATASETS[staged.source].repeats_visit_ids:
         _set_visits_apart(db, staged)
     read_nodes(db, staged, "Visit", "SELECT key FROM visits UNION SELECT head FROM old_had_visit")
     _refuse_other_visits(staged)
     if "Note" in staged.nodes:
         _check_notes(db, staged)
     _join_people(staged)
-    staged.run("same_visits")
+    staged.run("sql/same_visits")
     staged.run(
-        "flag_missing_parts",
+        "sql/flag_missing_parts",
         flags=[part.flag for part in staged.given if part in parts or brings(staged, part)],
         given=[part.flag for part, is_given in staged.given.items() if is_given],
         gained=[part.flag for part in gained_parts(staged, parts)],
     )
-    staged.run("join_stays")
+    staged.run("sql/join_stays")
     staged.replace("stays", _with_flags("stays", "id"))
-    staged.run("visits")
+    staged.run("sql/visits")
     for ends in staged.edges:
         if ends[0] == "Visit" and ends[2] != "Visit":
             _join_edges(db, staged, ends, "SELECT key FROM old_visits")
@@ -166,12 +167,12 @@ def _refuse_other_visits(staged: Staged) -> None:
 
 def _set_visits_apart(db: Database, staged: Staged) -> None:
     """Synthea repeats encounter ids, from one export to the next as within one."""
-    staged.run("set_visits_apart")
+    staged.run("sql/set_visits_apart")
     for ends, table in staged.edges.items():
         if ends[0] == "Visit" and ends[2] != "Visit":
             staged.replace(table, _renamed(table, "tail"))
     staged.replace("stays", _renamed("stays", "id"))
-    staged.run("visits")
+    staged.run("sql/visits")
     read_edges(db, staged, _HAD_VISIT, "SELECT key FROM visits", at="head")
 
 
@@ -185,7 +186,7 @@ def _check_notes(db: Database, staged: Staged) -> None:
     read_edges(db, staged, _HAS_NOTE, "SELECT key FROM visits")
     read_nodes(db, staged, "Note", "SELECT head FROM old_has_note")
     read_edges(db, staged, _HAS_NOTE, "SELECT key FROM notes", at="head")
-    staged.run("match_notes")
+    staged.run("sql/match_notes")
     changed = "SELECT key FROM notes SEMI JOIN old_notes USING (key)"
     _refuse(staged, changed, "note", "another text, time or category")
 

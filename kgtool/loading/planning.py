@@ -80,7 +80,7 @@ def plan_maps(
         schema = pa.schema(dict.fromkeys(["ndc", "rxcui", "atc4"], pa.string()))
         staged.fill("old_entries", schema, [from_rows(rows, schema)])
         staged.sql.execute("INSERT INTO entries FROM old_entries")
-        staged.run("mappings")
+        staged.run("drug_maps/mappings")
     content = staged.fingerprint() if staged.size("mappings") else NO_MAPS
     if loads.get(earlier, {}).get("fingerprint") == content:
         staged.source = earlier

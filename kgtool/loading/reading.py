@@ -16,7 +16,12 @@ from kgtool.ragged import from_rows, in_parts
 Ends = tuple[str, str, str]
 BATCH = 5_000
 _NOTE_BATCH = 500
-_ARROW = {"long": pa.int64(), "boolean": pa.bool_(), "string[]": pa.list_(pa.string())}
+_ARROW = {
+    "long": pa.int64(),
+    "double": pa.float64(),
+    "boolean": pa.bool_(),
+    "string[]": pa.list_(pa.string()),
+}
 
 
 def fetch(
@@ -54,7 +59,7 @@ def read_nodes(db: Database, staged: Staged, label: str, keys: str) -> str:
     It has the columns of their staged table, and the id of each ``node``.
     """
     kinds = properties(staged, staged.nodes[label])
-    text = statement("load/read_nodes").replace("Visit", label)
+    text = statement("load/read_nodes", label=label)
     view = f"old_{staged.nodes[label]}"
     fetch(
         staged,
@@ -88,8 +93,7 @@ def read_edges(
     """
     kinds = properties(staged, staged.edges[ends])
     label = ends[0] if at == "tail" else ends[2]
-    text = statement("load/read_edges").replace("(tail:Visit", f"({at}:{label}")
-    text = text.replace("RELATED", ends[1])
+    text = statement("load/read_edges", end=at, label=label, type=ends[1])
     values = {"source": staged.source, "category": category, **_wanted(kinds)}
     view = f"old_{staged.edges[ends]}" if at == "tail" else f"old_{staged.edges[ends]}_by_head"
     fetch(
@@ -115,7 +119,7 @@ def stored_parts(db: Database, staged: Staged) -> list[Part]:
     """Those of the dataset's optional parts of which the graph holds anything."""
 
     def is_stored(part: Part) -> bool:
-        text = statement("load/has_part").replace("RELATED", part.kind)
+        text = statement("load/has_part", type=part.kind)
         return bool(db.read(text, source=staged.source, category=part.category)[0]["found"])
 
     return list(filter(is_stored, staged.given))

@@ -7,6 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from kgtool.evaluation.bootstrap import estimate
+from kgtool.evaluation.metrics import measure
+from kgtool.evaluation.problem import Problem
+from kgtool.evaluation.scores import Scores
 from kgtool.explanation.attribution import token_table
 from kgtool.explanation.context import named
 from kgtool.models.batch import Batch
@@ -16,10 +20,6 @@ from kgtool.ragged import Array
 from kgtool.report import charts
 from kgtool.report.charts import Chart
 from kgtool.report.curves import SMALLEST_GROUP, curves
-from kgtool.training.bootstrap import estimate
-from kgtool.training.metrics import measure
-from kgtool.training.problem import Problem
-from kgtool.training.scores import Scores
 
 MOST_SAMPLES = 512
 HORIZONS = (7, 15, 30, 60, 90, 180, 365, 730)

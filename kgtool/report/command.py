@@ -10,18 +10,18 @@ import torch
 
 from kgtool.comparison.table import Comparison, cells
 from kgtool.database import connect, has_database
+from kgtool.evaluation.problem import Problem, predict
+from kgtool.evaluation.score_text import HEADER, legend
+from kgtool.evaluation.scores import PatientScores
 from kgtool.explanation.context import mentions
 from kgtool.models.model import Supervised
+from kgtool.pages.page import write_page
 from kgtool.report import charts
 from kgtool.report.analyses import Analysis
 from kgtool.report.curves import SMALLEST_GROUP
-from kgtool.report.page import write_page
+from kgtool.runs.reloading import export_of, load_models, require_same_scores
+from kgtool.runs.run import Run, open_run
 from kgtool.stored import locate, require_writable
-from kgtool.training.problem import Problem, predict
-from kgtool.training.reloading import export_of, load_models, require_same_scores
-from kgtool.training.run import Run, open_run
-from kgtool.training.score_text import HEADER, legend
-from kgtool.training.scores import PatientScores
 from kgtool.workspace import File, Home, Workspace
 
 logger = logging.getLogger(__name__)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from kgtool.data.cohort import Cohort
 from kgtool.errors import KgtoolError
 from kgtool.models.batch import Target
 from kgtool.models.counting import Frequency, LastVisit
@@ -14,7 +15,6 @@ from kgtool.models.model import Model
 from kgtool.models.recurrent import FlatVisits, GramVisits, RawVisits, Recurrent
 from kgtool.models.retain import Retain
 from kgtool.training.backbones import build_mmugl
-from kgtool.training.cohort import Cohort
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretexts import med2vec_stage, reconstruction_stage
 from kgtool.training.settings import Settings

@@ -6,19 +6,19 @@ import numpy as np
 import torch
 from torch import nn
 
+from kgtool.data.cohort import Cohort
 from kgtool.errors import KgtoolError
-from kgtool.models.backbone import Backbone
 from kgtool.models.batch import Target
-from kgtool.models.concepts import ConceptEmbedding, NameInputs, TableInputs
-from kgtool.models.convolutions import CONVOLUTIONS
-from kgtool.models.encoder import VisitEncoder
 from kgtool.models.gbert import GbertEncoder, GbertHead
-from kgtool.models.heads import AverageHead, GatedHead, GruHead
-from kgtool.models.mmugl import Mmugl
+from kgtool.models.graph.concepts import ConceptEmbedding, NameInputs, TableInputs
+from kgtool.models.graph.convolutions import CONVOLUTIONS
+from kgtool.models.layers.ontology import TwoStageAttention
+from kgtool.models.mmugl.backbone import Backbone
+from kgtool.models.mmugl.encoder import VisitEncoder
+from kgtool.models.mmugl.heads import AverageHead, GatedHead, GruHead
+from kgtool.models.mmugl.model import Mmugl
+from kgtool.models.mmugl.pooling import SetPooling
 from kgtool.models.model import Model
-from kgtool.models.ontology import TwoStageAttention
-from kgtool.models.pooling import SetPooling
-from kgtool.training.cohort import Cohort
 from kgtool.training.settings import BackboneSettings, HeadSettings, Settings
 
 

@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch import nn
 
+from kgtool.data.cohort import Cohort
 from kgtool.errors import KgtoolError
+from kgtool.evaluation.bootstrap import baseline_columns, estimate, support
+from kgtool.evaluation.metrics import measure, sample_auprc
+from kgtool.evaluation.scores import Scores
 from kgtool.models.batch import Visits
+from kgtool.models.graph.start_vectors import start_table
 from kgtool.models.med2vec import Med2VecObjective
-from kgtool.models.reconstruction import KINDS, Reconstruction
+from kgtool.models.mmugl.reconstruction import KINDS, Reconstruction
 from kgtool.ragged import Array, in_parts
 from kgtool.training.backbones import build_backbone
-from kgtool.training.bootstrap import baseline_columns, estimate, support
-from kgtool.training.cohort import Cohort
 from kgtool.training.hardware import Hardware
-from kgtool.training.metrics import measure, sample_auprc
-from kgtool.training.scores import Scores
 from kgtool.training.settings import Settings
-from kgtool.training.start_vectors import start_table
 from kgtool.training.trainer import Stage
 
 EVALUATION_VISITS = 1024

@@ -8,13 +8,13 @@ from typing import Any
 
 import safetensors.torch
 
+from kgtool.data.cohort import Cohort
+from kgtool.evaluation.results import HELD_OUT
+from kgtool.models.mmugl.reconstruction import Reconstruction
 from kgtool.models.model import Model
-from kgtool.models.reconstruction import Reconstruction
 from kgtool.stored import fingerprint, read_manifest, reading, write_manifest
 from kgtool.training.architectures import architecture_of
 from kgtool.training.checkpoint import save_tensors
-from kgtool.training.cohort import Cohort
-from kgtool.training.evaluation import HELD_OUT
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretexts import reconstruction_metrics
 from kgtool.training.provenance import code_fingerprint

@@ -15,9 +15,9 @@ from kgtool.comparison import command
 from kgtool.comparison.command import compare
 from kgtool.comparison.plan import read_experiment
 from kgtool.errors import KgtoolError
-from kgtool.learning import train
+from kgtool.runs.run import open_run
+from kgtool.runs.training import train
 from kgtool.training.architectures import ARCHITECTURES
-from kgtool.training.run import open_run
 from tests.exports import TINY, make_export, random_patients, visit
 
 ROOT = Path(__file__).parents[2]

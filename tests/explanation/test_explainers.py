@@ -11,12 +11,12 @@ from kgtool.explanation import attribution
 from kgtool.explanation.attribution import attribute
 from kgtool.explanation.context import named, tying_paths
 from kgtool.explanation.subgraph import explain_node
-from kgtool.learning import train
-from kgtool.models.concepts import ConceptEmbedding, NameInputs
-from kgtool.models.edge_masks import MaskedEmbedding
-from kgtool.models.neighbours import Relation
+from kgtool.models.graph.concepts import ConceptEmbedding, NameInputs
+from kgtool.models.graph.edge_masks import MaskedEmbedding
+from kgtool.models.graph.neighbours import Relation
 from kgtool.models.occlusion import without_each
-from kgtool.training.reloading import load_model
+from kgtool.runs.reloading import load_model
+from kgtool.runs.training import train
 from tests.exports import TINY, make_export, random_patients, visit
 from tests.plain_explainer import pyg_mask
 

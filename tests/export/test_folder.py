@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from kgtool.data.export import open_export, write_export
 from kgtool.errors import KgtoolError
-from kgtool.export.folder import open_export, write_export
 from kgtool.export.split import hashed_split, read_split
-from kgtool.learning import train
+from kgtool.runs.training import train
 from tests.exports import make_export, random_patients, visit
 
 

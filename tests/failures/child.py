@@ -25,9 +25,9 @@ _FORKS.set_forkserver_preload(
     [
         "kgtool.loading",
         "kgtool.notes",
-        "kgtool.training.fit",
+        "kgtool.runs.fit",
         "kgtool.explanation.explainer",
-        "kgtool.learning",
+        "kgtool.runs.training",
         "kgtool.comparison.command",
         "tests.failures.child",
         "torch._dynamo",

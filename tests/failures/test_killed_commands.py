@@ -5,14 +5,14 @@ import re
 
 import pytest
 
+from kgtool.data.export import open_export
 from kgtool.database import dump_database, query
 from kgtool.demo.generate import write_mimic, write_umls
 from kgtool.errors import KgtoolError
 from kgtool.export.build import export_graph
-from kgtool.export.folder import open_export
 from kgtool.export.split import hashed_split
+from kgtool.runs.run import finished_runs, open_run
 from kgtool.stored import finished
-from kgtool.training.run import finished_runs, open_run
 from tests.failures import child
 from tests.graphs import snapshot, wipe
 

@@ -11,9 +11,9 @@ import pytest
 import kgtool
 from kgtool.demo.generate import write_mimic, write_synthea
 from kgtool.errors import KgtoolError
-from kgtool.loaders.mimic import read_mimic
-from kgtool.loaders.synthea import read_synthea
-from kgtool.loaders.umls import read_umls
+from kgtool.loaders.mimic.reader import read_mimic
+from kgtool.loaders.synthea.reader import read_synthea
+from kgtool.loaders.umls.reader import read_umls
 from tests.files import small_release, write_mimic3
 
 ORDERS = [(1, 900, name) for name in "abc"]

@@ -1,7 +1,7 @@
 import pytest
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.drug_maps import read_drug_maps
+from kgtool.loaders.drug_maps.reader import read_drug_maps
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.gbert import read_gbert
+from kgtool.loaders.gbert.reader import read_gbert
 from tests.files import write_gbert, write_table
 
 FIRST_PATIENT = "SELECT position, id FROM visits WHERE id IN ('10', '20')"

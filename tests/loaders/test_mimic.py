@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.mimic import read_mimic
+from kgtool.loaders.mimic.reader import read_mimic
 from tests.files import ROWS, write_mimic3, write_mimic4, write_table
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.mimic import read_mimic
+from kgtool.loaders.mimic.reader import read_mimic
 from kgtool.loaders.staging import staging
 from tests.files import write_mimic3
 
@@ -164,7 +164,7 @@ def test_each_program_gives_the_same_graph(stage, clean, tmp_path, program):
 def test_the_machines_time_zone_moves_no_time(clean, tmp_path):
     script = """if True:
         from pathlib import Path
-        from kgtool.loaders.mimic import read_mimic
+        from kgtool.loaders.mimic.reader import read_mimic
         from kgtool.loaders.staging import staging
         with staging(Path(sys.argv[1])) as staged:
             read_mimic(staged, Path(sys.argv[1]))

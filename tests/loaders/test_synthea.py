@@ -3,7 +3,7 @@ import pytest
 
 from kgtool.demo.generate import write_synthea
 from kgtool.errors import KgtoolError
-from kgtool.loaders.synthea import read_synthea
+from kgtool.loaders.synthea.reader import read_synthea
 from tests.files import write_table
 
 EVENT = "START PATIENT ENCOUNTER CODE DESCRIPTION"

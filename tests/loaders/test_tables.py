@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.tables import Table
+from kgtool.loaders.files.tables import Table
 
 CLEAN = "id,seen,drug\n100000,2101-01-25 15:04:00,Senna\n7,2101-02-03 00:00:00,\n"
 EXPECTED = [("100000", datetime(2101, 1, 25, 15, 4), "Senna"), ("7", datetime(2101, 2, 3), None)]

@@ -5,8 +5,9 @@ import pytest
 
 from kgtool.demo.generate import write_umls
 from kgtool.errors import KgtoolError
-from kgtool.loaders import rrf, umls
-from kgtool.loaders.umls import read_umls
+from kgtool.loaders.umls import reader as umls
+from kgtool.loaders.umls import rrf
+from kgtool.loaders.umls.reader import read_umls
 from tests.files import atom, relation, small_release, write_release
 
 THREE = [atom("C1", "heart disease"), atom("C2", "β-blockade"), atom("C3", "heart failure")]

@@ -2,9 +2,9 @@
 
 import pytest
 
-from kgtool.loaders.mimic import read_mimic
+from kgtool.loaders.mimic.reader import read_mimic
 from kgtool.loaders.staging import staging
-from kgtool.loaders.umls import read_umls
+from kgtool.loaders.umls.reader import read_umls
 from kgtool.loading.drug_classes import DrugClassifier
 
 

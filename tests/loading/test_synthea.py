@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from kgtool import export_graph, load_umls, query
+from kgtool.data.cohort import Cohort
+from kgtool.data.samples import samples_of
 from kgtool.demo.generate import write_synthea
 from kgtool.demo.run import ENCODER
+from kgtool.evaluation.problem import Problem
 from kgtool.loading import load_synthea
-from kgtool.training.cohort import Cohort
 from kgtool.training.config import resolve
-from kgtool.training.problem import Problem
-from kgtool.training.samples import samples_of
 from tests.files import atom, small_release
 from tests.loaders.test_synthea import export as write_tables
 

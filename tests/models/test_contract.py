@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from kgtool.learning import train
+from kgtool.data.samples import samples_of
+from kgtool.evaluation.problem import predict
+from kgtool.runs.reloading import load_model
+from kgtool.runs.training import train
 from kgtool.training.architectures import ARCHITECTURES
 from kgtool.training.config import preset_names, resolve
-from kgtool.training.problem import predict
-from kgtool.training.reloading import load_model
-from kgtool.training.samples import samples_of
 from tests.exports import TINY, make_export, random_patients, visit
 
 TABLE = {"depth": 0, "names": False}

@@ -3,9 +3,9 @@ import pytest
 import torch
 from torch_geometric.nn import GATConv, GCNConv, GINConv
 
-from kgtool.models.convolutions import Gat, Gcn, Gin
-from kgtool.models.neighbours import Relation, receptive_field
-from kgtool.models.node2vec import node2vec
+from kgtool.models.graph.convolutions import Gat, Gcn, Gin
+from kgtool.models.graph.neighbours import Relation, receptive_field
+from kgtool.models.graph.node2vec import node2vec
 
 
 def pyg_twin(ours):

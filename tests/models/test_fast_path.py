@@ -6,16 +6,16 @@ import torch
 import torch.nn.functional as F
 from torch_geometric.nn import GraphConv, HeteroConv
 
-from kgtool.models import aligned, blocked, dense
-from kgtool.models.concepts import ConceptEmbedding
-from kgtool.models.dense import Dense, Dropout
+from kgtool.data.cohort import Cohort
+from kgtool.evaluation.problem import Problem
+from kgtool.models.graph.concepts import ConceptEmbedding
+from kgtool.models.kernels import aligned, blocked, dense
+from kgtool.models.kernels.dense import Dense, Dropout
 from kgtool.training.architectures import build_model
 from kgtool.training.backbones import build_backbone
-from kgtool.training.cohort import Cohort
 from kgtool.training.config import resolve
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretexts import reconstruction_stage
-from kgtool.training.problem import Problem
 from tests.exports import TINY, make_export, random_patients
 from tests.plain_mmugl import (
     CLS,

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from kgtool.comparison.command import compare
+from kgtool.evaluation.problem import make_problems
 from kgtool.training.architectures import build_model
 from kgtool.training.config import resolve
-from kgtool.training.problem import make_problems
 from tests.exports import TINY, make_export, visit
 
 A, B, X, Y = "250.0", "401.1", "A10BA", "C07AB"

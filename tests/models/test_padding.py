@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from kgtool.evaluation.problem import make_problems
 from kgtool.models.model import Supervised
 from kgtool.models.padding import fits, padded, room_for
 from kgtool.training.architectures import architecture_of, build_model
 from kgtool.training.config import resolve
 from kgtool.training.hardware import Hardware
-from kgtool.training.problem import make_problems
 from tests.exports import TINY, make_export, random_patients
 from tests.training.two_processes import NOTHING_RANDOM
 

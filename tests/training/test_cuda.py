@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 import torch
 
+from kgtool.data.cohort import Cohort
+from kgtool.evaluation.problem import make_problems, predict
 from kgtool.explanation.attribution import attribute
 from kgtool.explanation.subgraph import explain_node
-from kgtool.learning import train
-from kgtool.models.dense import Gru
+from kgtool.models.kernels.dense import Gru
 from kgtool.models.model import Supervised
+from kgtool.runs.reloading import load_model
+from kgtool.runs.training import train
 from kgtool.training.architectures import architecture_of, build_model
 from kgtool.training.checkpoint import Progress
-from kgtool.training.cohort import Cohort
 from kgtool.training.config import preset_names, resolve
 from kgtool.training.hardware import use_hardware
 from kgtool.training.pretexts import reconstruction_stage
-from kgtool.training.problem import make_problems, predict
-from kgtool.training.reloading import load_model
 from kgtool.training.trainer import Trainer
 from tests.exports import TINY, make_export, random_patients, visit
 from tests.models.test_contract import VARIANTS

@@ -41,7 +41,7 @@ def test_a_model_too_large_for_the_memory_says_so(tmp_path, monkeypatch):
     import torch
 
     make_export(tmp_path, random_patients(0))
-    monkeypatch.setattr("kgtool.training.fit.build_model", lambda *_: torch.empty(2**50))
+    monkeypatch.setattr("kgtool.runs.fit.build_model", lambda *_: torch.empty(2**50))
     with pytest.raises(KgtoolError, match="does not fit into the memory of cpu"):
         kgtool.train(device="cpu", home=tmp_path)
 

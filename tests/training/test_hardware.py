@@ -9,17 +9,17 @@ import pytest
 import safetensors.torch
 import torch
 
+from kgtool.data.cohort import Cohort
 from kgtool.errors import KgtoolError
-from kgtool.learning import train
+from kgtool.evaluation.problem import Problem
 from kgtool.models.model import Supervised
+from kgtool.runs.run import open_run
+from kgtool.runs.training import train
 from kgtool.training import TASKS
 from kgtool.training.architectures import build_model
-from kgtool.training.cohort import Cohort
 from kgtool.training.config import resolve
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretexts import reconstruction_stage
-from kgtool.training.problem import Problem
-from kgtool.training.run import open_run
 from tests.exports import TINY, make_export, random_patients
 from tests.training.two_processes import gradients
 

@@ -10,8 +10,8 @@ import pytest
 from filelock import FileLock
 
 from kgtool.errors import KgtoolError
-from kgtool.learning import train
-from kgtool.training.run import open_run
+from kgtool.runs.run import open_run
+from kgtool.runs.training import train
 from tests.exports import TINY, make_export, random_patients
 
 

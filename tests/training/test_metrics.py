@@ -3,8 +3,8 @@ import pytest
 import torch
 from sklearn import metrics as sk
 
-from kgtool.training import metrics
-from kgtool.training.scores import Scores
+from kgtool.evaluation import metrics
+from kgtool.evaluation.scores import Scores
 
 
 def draw(seed, samples, labels):

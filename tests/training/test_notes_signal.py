@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kgtool.learning import train
+from kgtool.runs.training import train
 from tests.exports import TINY, make_export, visit
 
 LONGER = {"fine_tuning": {"epochs": 25, "learning_rate": 0.01, "validate_every": 5}}

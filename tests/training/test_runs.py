@@ -9,8 +9,8 @@ import safetensors.torch
 from sklearn.metrics import f1_score, roc_auc_score
 
 from kgtool.errors import KgtoolError
-from kgtool.learning import train
-from kgtool.training.run import open_run
+from kgtool.runs.run import open_run
+from kgtool.runs.training import train
 from tests.exports import TINY, make_export, random_patients, visit
 
 
@@ -86,7 +86,7 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, export,
         "device": "cpu",
         "home": str(tmp_path / "killed"),
     }
-    script = f"from kgtool.learning import train; train('diagnosis', **{options!r})"
+    script = f"from kgtool.runs.training import train; train('diagnosis', **{options!r})"
     with subprocess.Popen([sys.executable, "-c", script]) as process:
         while process.poll() is None and not any(tmp_path.glob(f"killed/{stage}.safetensors")):
             time.sleep(0.005)

@@ -8,13 +8,13 @@ import pytest
 import safetensors.torch
 import torch
 
-from kgtool.learning import train
+from kgtool.data.cohort import Cohort
+from kgtool.data.samples import samples_of
+from kgtool.evaluation.problem import Problem
+from kgtool.runs.training import train
 from kgtool.training import TASKS
 from kgtool.training.architectures import build_model
-from kgtool.training.cohort import Cohort
 from kgtool.training.config import resolve
-from kgtool.training.problem import Problem
-from kgtool.training.samples import samples_of
 from tests.exports import TINY, make_export, random_patients, random_visits, visit
 
 CASES = [("umls", "mmugl"), ("umls", "mmugl-paper"), ("icd-atc-co", "mmugl"), ("icd-atc", "mlp")]

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from kgtool.data.cohort import Cohort
+from kgtool.data.samples import sample_counts
 from kgtool.errors import KgtoolError
-from kgtool.learning import train
-from kgtool.training.cohort import Cohort
+from kgtool.evaluation.problem import Problem
+from kgtool.runs.training import train
 from kgtool.training.config import resolve
-from kgtool.training.problem import Problem
-from kgtool.training.samples import sample_counts
 from tests.exports import TINY, make_export, random_patients, visit
 
 DX = ["401.1"]

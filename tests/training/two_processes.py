@@ -5,16 +5,16 @@ from pathlib import Path
 
 import torch
 
-from kgtool.export.folder import open_export
-from kgtool.learning import train
+from kgtool.data.cohort import Cohort
+from kgtool.data.export import open_export
+from kgtool.evaluation.problem import Problem
 from kgtool.models.model import Supervised
+from kgtool.runs.training import train
 from kgtool.training.architectures import build_model
 from kgtool.training.checkpoint import save_tensors
-from kgtool.training.cohort import Cohort
 from kgtool.training.config import resolve
 from kgtool.training.hardware import use_hardware
 from kgtool.training.pretexts import reconstruction_stage
-from kgtool.training.problem import Problem
 from kgtool.training.trainer import Trainer
 from tests.exports import TINY
 

@@ -1,0 +1,1 @@
+"""An export on disk, and the arrays and batches that are cut from it."""

@@ -1,0 +1,183 @@
+"""A finished run on disk. Opening one needs neither PyTorch nor a database."""
+
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kgtool.errors import KgtoolError
+from kgtool.evaluation import FEWEST_EVENTS
+from kgtool.evaluation.score_text import HEADER, each_baseline, legend, score_cells
+from kgtool.stored import finished, locate, now, read_manifest, reading
+from kgtool.text_table import text_table
+from kgtool.workspace import Home, Workspace
+
+FORMAT = 2
+ASKED_FOR = ".trained"  # marks a run that `train` returned, and says when it last did
+VECTORS = "vectors.parquet"
+FILE_ORDER = "Visits are in file order, which is not time order: a history can hold later visits."
+INFERRED_LINKS = "MiME's diagnosis-treatment links are inferred from co-occurrence in training."
+FORMAT_1 = (
+    "kgtool 0.1 made this run. It recorded no intervals, no baseline but frequency, and no count "
+    "of the visits that it could not score. Train it again for those."
+)
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Settings, weights, metrics and predictions, fixed in a folder."""
+
+    path: Path
+    manifest: dict[str, Any]
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """One row per task, split and metric, with its interval, events and strongest baseline."""
+        return pd.DataFrame(self.manifest["metrics"])
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        with reading(self.path / "predictions.parquet") as path:
+            return pd.read_parquet(path)
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that kgtool writes into the run's folder, the manifest first."""
+        names = ["run.json", ASKED_FOR, "predictions.parquet", VECTORS, "report.html"]
+        for task in self.manifest["tasks"]:
+            names += [f"{task}.safetensors", f"{task}.scores.safetensors"]
+        return [self.path / name for name in names]
+
+    def reads_notes(self, tasks: list[str]) -> bool:
+        """Whether the model of any of these ``tasks`` is set to read the notes' concepts."""
+        return any(self.manifest["settings"][task]["notes"] for task in tasks)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader of this run's scores has to be told."""
+        tasks = self.manifest["tasks"].values()
+        applies = {
+            FORMAT_1: self.manifest["format"] == 1,
+            FILE_ORDER: self.manifest["export"]["order"] == "file",
+            INFERRED_LINKS: any(task["inferred_links"] for task in tasks),
+        }
+        general = [caveat for caveat, holds in applies.items() if holds]
+        return general + [caveat for task in tasks for caveat in task["caveats"]]
+
+    def seconds(self, task: str) -> float:
+        """The time that a task took to train and score, with the pretraining that it shares."""
+        record = self.manifest["tasks"][task]
+        return float(record["seconds"] + (record["pretraining"] or {}).get("seconds", 0))
+
+    def __str__(self) -> str:
+        about = self.manifest
+        export = about["export"]
+        lines = [
+            f"{about['model']} on {export['dataset']}, graph {export['graph']}, protocol "
+            f"{export['protocol']}, seed {about['seed']}. Scores are percentages.",
+            f"Trained on {about['device_description'] or about['device']}.",
+            *self.caveats,
+            "",
+            _table("validation", self._headlines("validation")),
+            "",
+            _table("test", [row for row in about["metrics"] if row["split"] == "test"]),
+            "",
+            *legend(about["metrics"]),
+            *self._baselines(),
+            *(_counts(name, task) for name, task in about["tasks"].items()),
+            *(f"{name} was skipped: {reason}." for name, reason in about["skipped"].items()),
+            f"\nRun: {self.path}",
+        ]
+        return "\n".join(lines)
+
+    def _headlines(self, split: str) -> list[dict[str, Any]]:
+        rows = [row for row in self.manifest["metrics"] if row["split"] == split]
+        return [next(row for row in rows if row["task"] == task) for task in self.manifest["tasks"]]
+
+    def _baselines(self) -> Iterator[str]:
+        for row in self._headlines("test"):
+            if not row["too_few"]:
+                yield f"{row['task']} baselines, test {row['metric']}: {each_baseline(row)}."
+
+
+def open_run(path: str | os.PathLike[str] | None = None, *, home: Home = None) -> Run:
+    """Open a run by its folder or name, or else the latest, one from `train` for choice."""
+    workspace = Workspace.at(home)
+    folder = locate(path, workspace.path("runs"), "run.json") if path else latest_run(workspace)
+    if folder is None:
+        raise KgtoolError("There is no finished run yet. Run `kgtool train`.")
+    return read_run(folder)
+
+
+def read_run(folder: Path) -> Run:
+    manifest = read_manifest(folder / "run.json", "run", FORMAT)
+    if manifest["format"] == 1:
+        _migrate(manifest)
+    return Run(folder, manifest)
+
+
+def mark_latest(run: Run) -> None:
+    """Make ``run`` the one that commands take by default."""
+    (run.path / ASKED_FOR).write_text(now())
+
+
+def latest_run(workspace: Workspace) -> Path | None:
+    """The run that `train` last returned, or else the last that was made, by recorded times."""
+
+    def asked_for(folder: Path) -> tuple[bool, str]:
+        marker = folder / ASKED_FOR
+        return (True, marker.read_text()) if marker.exists() else (False, "")
+
+    return max(reversed(finished(workspace.path("runs"), "run.json")), key=asked_for, default=None)
+
+
+def finished_runs(workspace: Workspace) -> list[Run]:
+    """The workspace's runs, oldest first. A folder that cannot be read as one is passed over."""
+    runs = []
+    for folder in finished(workspace.path("runs"), "run.json"):
+        try:
+            runs.append(read_run(folder))
+        except KgtoolError as error:
+            logger.warning("%s", error)
+    return runs
+
+
+def _migrate(manifest: dict[str, Any]) -> None:
+    """Format 1 had no intervals, events or hashes, and frequency as its only baseline."""
+    manifest["device_description"] = None
+    for name, task in manifest["tasks"].items():
+        task |= {"fingerprint": None, "code": None, "scoring": name, "caveats": []}
+    for row in manifest["metrics"]:
+        row |= dict.fromkeys(["low", "high", "patients", "events", "unscored"])
+        row |= {"baseline": row["frequency"], "baseline_name": "frequency", "too_few": False}
+        if row["task"] in manifest["tasks"]:
+            labels = len(manifest["tasks"][row["task"]]["labels"])
+            row["events"], row["too_few"] = _events(row, labels)
+
+
+def _events(row: dict[str, Any], labels: int) -> tuple[int, bool]:
+    """The events behind a ``row`` with so many ``labels``, and whether they are too few."""
+    share = row["prevalence"] or 0
+    if row["task"] == "length-of-stay":
+        events = round((1 - share) * row["samples"])
+        return events, events < FEWEST_EVENTS
+    events = round(share * row["samples"] * labels)
+    return events, min(events, row["samples"] * labels - events) < FEWEST_EVENTS
+
+
+def _table(split: str, rows: list[dict[str, Any]]) -> str:
+    lines = [[row["task"], row["metric"], *score_cells(row)] for row in rows]
+    return text_table([split, "metric", *HEADER], lines, labels=2)
+
+
+def _counts(name: str, task: dict[str, Any]) -> str:
+    parts = [", ".join(f"{count:,} {split}" for split, count in task["samples"].items())]
+    for title, counts in {"left out": task["left_out"], "among the rest": task["noted"]}.items():
+        if listed := ", ".join(f"{reason} {count:,}" for reason, count in counts.items() if count):
+            parts.append(f"{title}: {listed}")
+    return f"{name} samples: {'; '.join(parts)}."

@@ -1,0 +1,1 @@
+"""Users' tables between NDCs, RxNorm ids and ATC classes."""

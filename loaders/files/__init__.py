@@ -1,0 +1,1 @@
+"""Tables as users save them: folders, archives, formats and times."""

@@ -1,0 +1,1 @@
+"""The G-BERT benchmark."""

@@ -1,0 +1,55 @@
+"""The direct path from a patient's own record of a label to that label."""
+
+import torch
+from torch import Tensor, nn
+
+from kgtool.models.batch import Batch, Target
+from kgtool.models.kernels.dense import Dense
+
+
+class LabelRecord(nn.Module):
+    """``[visits, labels]``: which labels the visible codes of each visit stand for."""
+
+    label_of_code: Tensor
+
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self.labels = target.labels
+        self.register_buffer("label_of_code", target.label_of_code, persistent=False)
+
+    def forward(self, batch: Batch) -> Tensor:
+        diagnoses, drugs = (
+            bags.over(self.label_of_code[bags.index]).multi_hot(self.labels)
+            for bags in (batch.visits.diagnoses, batch.visits.drugs)
+        )
+        return diagnoses + drugs
+
+
+class HistoryPath(nn.Module):
+    """A logit from the share f of the n earlier visits that had the label.
+
+    It is (a + gate(z)) f + b (f - prior) log n + c [the last visit had it], with a, b and c learned
+    per label. The second term lets a long record weigh more than a short one.
+    """
+
+    prior: Tensor
+
+    def __init__(self, target: Target, gate: int) -> None:
+        super().__init__()
+        self.record, self.gate, self.ordered = (
+            LabelRecord(target),
+            Dense(gate, target.labels),
+            target.ordered,
+        )
+        self.gate.bias = nn.Parameter(torch.ones(target.labels))
+        self.evidence = nn.Parameter(torch.full((target.labels,), 0.5))
+        self.recency = nn.Parameter(torch.full((target.labels,), 0.5)) if target.ordered else None
+        self.register_buffer("prior", target.prior, persistent=False)
+
+    def forward(self, batch: Batch, z: Tensor) -> Tensor:
+        record = self.record(batch)
+        share, visits = batch.history_mean(record), batch.length[:, None].clamp(min=1)
+        logits: Tensor = self.gate(z) * share + self.evidence * (share - self.prior) * visits.log()
+        return (
+            logits if self.recency is None else logits + self.recency * batch.history_last(record)
+        )

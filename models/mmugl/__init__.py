@@ -1,0 +1,1 @@
+"""MMUGL (Burger et al., 2023), and the additions that make it kgtool's default model."""

@@ -1,0 +1,76 @@
+"""The visit encoder of MMUGL (equation 2): one Transformer layer over a set of tokens and CLS."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from kgtool.models.batch import Bags
+from kgtool.models.graph.neighbours import aggregate
+from kgtool.models.kernels.dense import Dense, Dropout, in_float32
+from kgtool.models.layers.self_attention import Packing, packed_tokens
+
+
+class VisitEncoder(nn.Module):
+    """A post-norm layer with GELU and a final norm, without positions and without a length limit.
+
+    Its methods take a ``table`` of ``[rows, width]``, the ``[1, width]`` CLS vector, and bags of
+    the table's rows. The last channel of a negated token is 2 lower than its row's.
+    """
+
+    def __init__(self, width: int, heads: int, feed_forward: int, dropout: float) -> None:
+        super().__init__()
+        self.width, self.heads, self.drop = width, heads, Dropout(dropout)
+        self.qkv, self.out = Dense(width, 3 * width), Dense(width, width)
+        self.widen, self.narrow = Dense(width, feed_forward), Dense(feed_forward, width)
+        self.norms = nn.ModuleList(nn.LayerNorm(width, eps=1e-8) for _ in range(3))
+        nn.init.xavier_uniform_(self.qkv.weight)
+        nn.init.zeros_(self.qkv.bias)
+        nn.init.zeros_(self.out.bias)
+
+    def attention(self, table: Tensor, cls: Tensor, bags: Bags) -> tuple[Tensor, Tensor]:
+        """What CLS gives to each token, ``[tokens, heads]``, and to itself, ``[bags, heads]``.
+
+        The query is the same for every bag, so a token's score depends on the token alone.
+        """
+        to_query, to_key, _ = self.qkv.weight.view(3, self.heads, -1, self.width)
+        query = to_query @ cls[0] + self.qkv.bias.view(3, self.heads, -1)[0]
+        direction = (query[:, :, None] * to_key).sum(1).T * query.size(1) ** -0.5
+        scores = (table @ direction).index_select(0, bags.index)
+        if bags.negated is not None:
+            scores = scores - 2 * bags.negated[:, None] * direction[-1]
+        own = (cls @ direction).expand(len(bags), -1)
+        owner = bags.owner[:, None].expand_as(scores)
+        top = own.detach().scatter_reduce(0, owner, scores.detach(), "amax")
+        scores, own = (scores - top.gather(0, owner)).exp(), (own - top).exp()
+        total = own.scatter_add(0, owner, scores)
+        return scores / total.gather(0, owner), own / total
+
+    def forward(self, table: Tensor, cls: Tensor, bags: Bags) -> Tensor:
+        """The CLS state of each bag, ``[bags, width]``, in time linear in the number of tokens."""
+        with in_float32(table):
+            weight, own = map(self.drop, self.attention(table, cls, bags))
+            mixed = [aggregate(table, bags.index, bags.ptr, column) for column in weight.T]
+            inputs = torch.stack(mixed) + own.T[:, :, None] * cls
+            if bags.negated is not None:
+                negated = torch.zeros_like(own).index_add(
+                    0, bags.owner, weight * bags.negated[:, None]
+                )
+                inputs = inputs - F.pad(2 * negated.T[:, :, None], (self.width - 1, 0))
+            mass = own.index_add(0, bags.owner, weight)  # 1, but for dropout
+            to_value = self.qkv.weight.view(3, self.heads, -1, self.width)[2]
+            bias = self.qkv.bias.view(3, self.heads, -1)[2]
+            values = (inputs @ to_value.mT).transpose(0, 1) + mass[:, :, None] * bias
+        return self._finish(cls, values.flatten(1))
+
+    def with_token_sum(self, table: Tensor, cls: Tensor, bags: Bags) -> tuple[Tensor, Tensor]:
+        """The CLS state of each bag, and the sum of its tokens' states (equation 7)."""
+        x, count = packed_tokens(table, cls, bags), len(bags)
+        states = self._finish(x, Packing.of(bags).attend(self.qkv(x), self.heads, self.drop))
+        sums = states.new_zeros(count, self.width).index_add(0, bags.owner, states[count:])
+        return states[:count], sums
+
+    def _finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = self.norms[0](x + self.drop(self.out(attended)))
+        x = self.norms[1](x + self.drop(self.narrow(self.drop(F.gelu(self.widen(x))))))
+        states: Tensor = self.norms[2](x)
+        return states
