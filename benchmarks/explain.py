@@ -14,14 +14,13 @@ import numpy as np
 import torch
 
 from benchmarks.workload import write_workload
-from kgtool.evaluation.problem import make_problems
+from kgtool.data.cohort import Cohort
+from kgtool.evaluation.predictor import Predictor
 from kgtool.explanation.attribution import attribute
 from kgtool.explanation.subgraph import explain_node
 from kgtool.models.graph.edge_masks import STEPS, MaskedEmbedding
-from kgtool.models.model import Supervised
-from kgtool.training.architectures import build_model
 from kgtool.training.config import resolve
-from kgtool.training.hardware import use_hardware
+from kgtool.training.settings import make_problems
 from tests.plain_explainer import pyg_mask
 
 
@@ -30,12 +29,12 @@ from tests.plain_explainer import pyg_mask
 @click.option("--steps", default=STEPS)
 def main(nodes: int, steps: int) -> None:
     torch.manual_seed(0)
-    with tempfile.TemporaryDirectory() as folder, use_hardware("cpu"):
-        settings = resolve("mmugl", "heart-failure", {"backbone": {"depth": 3}})
-        (problem,) = make_problems(write_workload(Path(folder), 200), {"diagnosis": settings})
-        model = build_model(problem.cohort, problem.target, settings).eval()
+    settings = resolve("mmugl", "diagnosis", {"backbone": {"depth": 3}})
+    with tempfile.TemporaryDirectory() as folder:
+        (problem,) = make_problems(Cohort.of(write_workload(Path(folder), 200)), [settings])
+    model = settings.build(problem.inputs.model_graph.knowledge, problem.target).eval()
     model.prepare()
-    concepts = model.backbone.concepts
+    concepts = model.concept_embedding()
     reach = np.array([len(concepts.field(np.array([node])).nodes) for node in range(3000)])
     node = int(np.where(reach >= nodes, reach, reach.max() + 1).argmin())
     samples = problem.samples["train"]
@@ -45,7 +44,7 @@ def main(nodes: int, steps: int) -> None:
         "kgtool": lambda: MaskedEmbedding(concepts, node).learn_mask(0, steps),
         "pyg": lambda: pyg_mask(concepts, node, steps),
         "concept": lambda: explain_node(concepts, node, size=20, threshold=0.1, seed=0, seeds=3),
-        "patient": lambda: attribute(Supervised(model, "multilabel").eval(), batch, None, 8, 0),
+        "patient": lambda: attribute(Predictor(model, problem.target), batch, None, 8, 0),
     }
     seconds, results = {}, {}
     for name, work in works.items():

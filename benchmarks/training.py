@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -20,17 +21,15 @@ import torch
 import torch.nn.functional as F
 
 from benchmarks.workload import write_hospital, write_workload
+from kgtool import open_export, train
 from kgtool.data.cohort import Cohort
-from kgtool.data.export import open_export
 from kgtool.evaluation.problem import Problem
 from kgtool.models.batch import Visits
-from kgtool.models.model import Supervised
-from kgtool.runs.training import train
-from kgtool.training.architectures import build_model
 from kgtool.training.config import resolve
 from kgtool.training.hardware import Hardware, use_hardware
-from kgtool.training.pretexts import reconstruction_stage
-from kgtool.training.settings import Settings
+from kgtool.training.pretexts import code_frequencies, pretraining_stage
+from kgtool.training.settings import Settings, make_problems
+from kgtool.training.supervised import fine_tuning_stage
 from kgtool.training.trainer import Trainer
 
 TASK = "diagnosis"
@@ -48,51 +47,50 @@ def seconds(work: Callable[[], object], hardware: Hardware) -> float:
 
 
 def pretraining_step(
-    cohort: Cohort, settings: Settings, hardware: Hardware, steps: int
+    problem: Problem, settings: Settings, hardware: Hardware, steps: int
 ) -> dict[str, float]:
     """The product's own trainer."""
-    with use_hardware(str(hardware.device)):
-        stage = reconstruction_stage(cohort, settings, hardware)
-        trainer = Trainer(stage, settings.pretraining, hardware, settings.precision)
-        draws = np.random.default_rng(0).choice(
-            len(stage.groups), (WARM_UP + steps, trainer.batch_size)
-        )
-        batches = [[stage.groups[i] for i in draw] for draw in draws]
-        seconds(lambda: list(map(trainer.step, batches[:WARM_UP])), hardware)
-        return {
-            "step": seconds(lambda: list(map(trainer.step, batches[WARM_UP:])), hardware) / steps
-        }
+    options = settings.options
+    inputs = problem.inputs
+    model = settings.build(inputs.model_graph.knowledge, problem.target)
+    objective = model.pretraining_objective(code_frequencies(inputs))
+    del model
+    stage = pretraining_stage(objective, inputs, options.precision, hardware)
+    trainer = Trainer(stage, options.pretraining, hardware, options.precision)
+    shape = WARM_UP + steps, trainer.batch_size
+    draws = np.random.default_rng(0).choice(len(stage.groups), shape)
+    batches = [[stage.groups[i] for i in draw] for draw in draws]
+    seconds(lambda: list(map(trainer.step, batches[:WARM_UP])), hardware)
+    return {"step": seconds(lambda: list(map(trainer.step, batches[WARM_UP:])), hardware) / steps}
 
 
 def fine_tuning_epoch(
-    cohort: Cohort, settings: Settings, hardware: Hardware, steps: int
+    problem: Problem, settings: Settings, hardware: Hardware, steps: int
 ) -> dict[str, float]:
     """A first epoch, which includes making the samples and the frozen table."""
 
     def epoch() -> None:
-        problem = Problem(TASK, cohort, settings)
-        model = build_model(cohort, problem.target, settings)
-        objective = Supervised(model, problem.task.output).to(hardware.device)
-        model.prepare()
-        Trainer(problem.stage(objective, hardware), settings.fine_tuning, hardware, "fp32").epoch(
-            0, 1
-        )
+        fresh = settings.problem(problem.inputs)
+        model = settings.build(fresh.inputs.model_graph.knowledge, fresh.target)
+        stage = fine_tuning_stage(model, fresh, "loss", hardware)
+        Trainer(stage, settings.options.fine_tuning, hardware, "fp32").epoch(0, 1)
 
-    with use_hardware(str(hardware.device)):
-        if hardware.device.type == "cuda":
-            epoch()  # CUDA's libraries load on first use, which the plain side is spared too
-        return {"epoch": seconds(epoch, hardware)}
+    if hardware.device.type == "cuda":
+        epoch()  # CUDA's libraries load on first use, which the plain side is spared too
+    return {"epoch": seconds(epoch, hardware)}
 
 
-def plain(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) -> dict[str, float]:
+def plain(problem: Problem, settings: Settings, hardware: Hardware, steps: int) -> dict[str, float]:
     """Only real visits are encoded, and the frozen GNN keeps no gradients: both spare this side."""
     from tests.plain_mmugl import PlainBackbone, PlainPretraining, PlainSequenceModel, padded
 
-    graph, vocabulary, device = cohort.export.graph, cohort.vocabulary, hardware.device
-    (edges,) = graph.edges.values()
-    backbone = PlainBackbone(
-        torch.from_numpy(graph.x), torch.tensor(edges.edge_index), settings.backbone
-    )
+    options = settings.options
+    inputs = problem.inputs
+    knowledge = inputs.model_graph.knowledge
+    vocabulary = knowledge.vocabulary
+    diagnoses = vocabulary.rows("diagnoses").stop
+    device = hardware.device
+    backbone = PlainBackbone(knowledge.x, knowledge.edge_index, options.backbone)
 
     def sequences(visits: Visits) -> list[list[torch.Tensor]]:
         parts = zip(
@@ -118,39 +116,37 @@ def plain(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) ->
         return min(seconds(lambda n=n: step(n, micro_batches), hardware) for n in range(steps))
 
     pretraining = PlainPretraining(
-        backbone, vocabulary.diagnoses, vocabulary.drugs, settings.pretraining
+        backbone, diagnoses, vocabulary.known - diagnoses, options.pretraining
     )
 
     def pretraining_loss(number: int) -> torch.Tensor:
-        visits = cohort.visits(
-            cohort.views(np.arange(VISITS_PER_MICRO_BATCH) + VISITS_PER_MICRO_BATCH * number)
+        visits = inputs.visits(
+            inputs.views(np.arange(VISITS_PER_MICRO_BATCH) + VISITS_PER_MICRO_BATCH * number)
         )
         hot = (visits.diagnoses + visits.drugs).multi_hot(vocabulary.known).to(device).chunk(2)
         return pretraining(
             sequences(visits),
-            [hot[0][:, : vocabulary.diagnoses], hot[1][:, vocabulary.diagnoses :]],
+            [hot[0][:, :diagnoses], hot[1][:, diagnoses:]],
         )
 
     step = timed(
-        pretraining, pretraining_loss, settings.pretraining.batch_size // VISITS_PER_MICRO_BATCH
+        pretraining, pretraining_loss, options.pretraining.batch_size // VISITS_PER_MICRO_BATCH
     )
 
-    samples = Problem(TASK, cohort, settings).samples["train"]
+    samples = problem.samples["train"]
     patients = samples.by_patient()
-    model = PlainSequenceModel(
-        backbone, settings.head.queries, settings.head.hidden, vocabulary.diagnoses
-    )
+    model = PlainSequenceModel(backbone, options.head.queries, options.head.hidden, diagnoses)
 
     def fine_tuning_loss(number: int) -> torch.Tensor:
         own = patients[number * PATIENTS_PER_MICRO_BATCH :][:PATIENTS_PER_MICRO_BATCH]
         rows = np.concatenate(own)
-        history = cohort.visits(cohort.views(samples.visit[rows] - 1))
+        history = inputs.visits(inputs.views(samples.visit[rows] - 1))
         logits = model(
             sequences(history), torch.arange(len(rows)).split([len(each) for each in own])
         )
         return F.binary_cross_entropy_with_logits(logits, samples.truth(rows).to(device))
 
-    batch = settings.fine_tuning.batch_size
+    batch = options.fine_tuning.batch_size
     return {
         "step": step,
         "epoch": timed(model, fine_tuning_loss, batch // PATIENTS_PER_MICRO_BATCH)
@@ -162,8 +158,15 @@ def plain(cohort: Cohort, settings: Settings, hardware: Hardware, steps: int) ->
 def measure(
     side: Callable[..., dict[str, float]], folder: Path, changes: dict, steps: int, device: str
 ) -> dict[str, float]:
-    hardware, settings = Hardware(torch.device(device)), resolve("mmugl-paper", TASK, changes)
-    results = side(Cohort(open_export(folder)), settings, hardware, steps)
+    settings = resolve("mmugl-paper", TASK, changes)
+    # The plain side gets none of kgtool's tuning of the process.
+    with (
+        nullcontext(Hardware(torch.device(device)))
+        if side is plain
+        else use_hardware(device) as hardware
+    ):
+        (problem,) = make_problems(Cohort.of(open_export(folder)), [settings])
+        results = side(problem, settings, hardware, steps)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     peak = torch.cuda.max_memory_allocated() if hardware.device.type == "cuda" else peak
     return results | {"peak_gb": peak / 1e9}

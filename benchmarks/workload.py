@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kgtool.data.export import Edges, Export, Graph, write_export
-from kgtool.export import SPLITS
+from kgtool.data import SPLITS
+from kgtool.data.export import Export, write_export
+from kgtool.data.graph import Edges, Graph
+from kgtool.datasets import DATASETS
 from kgtool.ragged import Array, as_lists, list_sizes, offsets, owners, ranges
 
 NODES, EDGES, NAME_WIDTH = 87_445, 261_212, 768
@@ -50,6 +52,7 @@ def _visits(
 ) -> dict[str, object]:
     patient, position = owners(counts), ranges(0 * counts, counts)
     admitted = position * 100 * DAY
+    nothing = as_lists(0 * patient, pa.array([], pa.string()))
     columns = {
         "patient": [f"{number:07}" for number in patient],
         "visit": np.arange(len(patient)).astype(str),
@@ -58,7 +61,10 @@ def _visits(
         "discharged": pa.array(admitted + 5 * DAY, TIME),
         "death": pa.nulls(len(patient), TIME),
         "died": np.zeros(len(patient), bool),
-        "flags": as_lists(0 * patient, pa.array([], pa.string())),
+        "flags": nothing,
+        "procedures": nothing,
+        "age": pa.nulls(len(patient), pa.float32()),
+        "sex": pa.nulls(len(patient), pa.string()),
     }
     codes = graph.codes.groupby("kind")["key"]
     pools = codes.get_group("diagnosis"), codes.get_group("drug"), graph.nodes["key"]
@@ -72,7 +78,8 @@ def _visits(
 
 def _write(folder: Path, graph: Graph, columns: dict[str, object]) -> Export:
     about = {"dataset": "random", "graph": "umls", "protocol": "strict", "order": "time"}
-    about |= {"orders": {"coded": 0, "mapped": 0}, "split": "random", "loads": {"random": ""}}
+    about |= {"orders": {"coded": 0, "mapped": 0}, "loads": {"random": ""}, "extraction": None}
+    about["facts"] = DATASETS["mimic3"].facts | {"reasons": False}
     return write_export(folder, graph, pa.table(columns), about)
 
 
@@ -91,11 +98,19 @@ def _graph(rng: np.random.Generator, scale: float) -> Graph:
         "kind": ["diagnosis"] * diagnoses + ["drug"] * DRUGS,
         "known": True,
         "label": True,
+        "has_concept": True,
         "ancestors": [[]] * len(keys),
         "node": rng.choice(nodes, len(keys), replace=False),
     }
     return Graph(
-        pd.DataFrame({"key": [f"C{i:07}" for i in range(nodes)], "kind": "concept", "known": True}),
+        pd.DataFrame(
+            {
+                "key": [f"C{i:07}" for i in range(nodes)],
+                "kind": "concept",
+                "known": True,
+                "only_for": None,
+            }
+        ),
         pd.DataFrame(codes),
         {("concept", "related", "concept"): Edges(np.hstack([ends.T, ends.T[::-1]]))},
         rng.standard_normal((nodes, NAME_WIDTH), np.float32),

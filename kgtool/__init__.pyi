@@ -26,4 +26,7 @@ from .runs.prediction import predict as predict
 from .runs.publishing import publish as publish
 from .runs.run import open_run as open_run
 from .runs.training import train as train
+from .tasks import Labels as Labels
+from .tasks import Task as Task
+from .tasks import register_task as register_task
 from .training.architectures import register_architecture as register_architecture

@@ -31,6 +31,11 @@ class Dataset:
     reasons: bool = False
     repeats_visit_ids: bool = False
 
+    @property
+    def facts(self) -> dict[str, bool]:
+        """Those that go into an export's manifest."""
+        return {name: getattr(self, name) for name in ("dated", "first_day_orders", "mapped_drugs")}
+
 
 # Where datasets name a code differently, the first one's name is taken.
 DATASETS = {

@@ -26,7 +26,6 @@ def choose_device(wanted: str | None) -> tuple[torch.device, str]:
         raise KgtoolError(f"There is no device {wanted}. Give --device cpu, cuda or cuda:N.")
     problem = _gpu_problem(int(number))
     if problem is None:
-        torch.cuda.set_device(int(number))
         name = torch.cuda.get_device_name(int(number))
         return torch.device("cuda", int(number)), f"cuda:{number}, {name}"
     if wanted:

@@ -6,17 +6,19 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from safetensors import SafetensorError
 
 from kgtool.errors import KgtoolError
 
 SCRATCH = ".kgtool-writing-"
+Manifest = TypeVar("Manifest")
 
 
 def fingerprint(value: object) -> str:
@@ -81,7 +83,15 @@ def reading(path: Path, step: str = "Copy or train the run again") -> Iterator[P
         raise KgtoolError(f"{path} is missing, cut off or damaged. {step}.") from error
 
 
-def write_manifest(path: Path, content: dict[str, Any]) -> None:
+def require_unchanged(folder: Path, files: Mapping[str, str], step: str) -> None:
+    """Refuse a ``folder`` whose ``files`` lack these fingerprints. ``step`` says what to do."""
+    for name, expected in files.items():
+        if not (folder / name).is_file() or file_fingerprint(folder / name) != expected:
+            raise KgtoolError(f"{folder / name} is missing or changed. {step}.")
+
+
+def write_manifest(path: Path, content: Mapping[str, Any]) -> None:
+    """Write ``content`` as the JSON file ``path``."""
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(content, indent=2, allow_nan=False), encoding="utf-8")
 
@@ -101,6 +111,41 @@ def read_manifest(path: Path, kind: str, newest_format: int) -> dict[str, Any]:
             f"{newest_format}. Upgrade kgtool."
         )
     return manifest
+
+
+def checked(
+    kind: type[Manifest],
+    stored: dict[str, Any],
+    path: Path,
+    migrate: Callable[[dict[str, Any]], None] | None = None,
+) -> Manifest:
+    """A manifest in today's format.
+
+    Args:
+        kind: Its ``TypedDict``.
+        stored: As it was read.
+        path: Its file, for the message if it is damaged.
+        migrate: Adds what an earlier format lacked.
+    """
+    from pydantic import ValidationError  # here, since most commands read no manifest
+
+    try:
+        if migrate:
+            migrate(stored)
+        _adapter(cast(type, kind)).validate_python(stored, strict=True)
+    except (KeyError, ValidationError) as error:
+        place = error.errors()[0]["loc"] if isinstance(error, ValidationError) else error.args
+        raise KgtoolError(
+            f"{path} is damaged at {'.'.join(map(str, place))}. Copy or make its folder again."
+        ) from None
+    return cast(Manifest, stored)
+
+
+@cache
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
 
 
 def locate(wanted: str | os.PathLike[str] | None, within: Path, marker: str) -> Path | None:

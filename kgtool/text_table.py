@@ -2,21 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 
+from tabulate import tabulate
+
 
 def text_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], labels: int | None = None
 ) -> str:
-    """Cells under their header. Numbers, and all past ``labels`` columns, go flush right."""
+    """The ``rows`` under a ``header``. Numbers, and all past ``labels`` columns, go flush right."""
     values = list(rows)
-    lines = [list(header), *([_cell(value) for value in row] for row in values)]
-    columns = range(len(header))
-    widths = [max(len(line[i]) for line in lines) for i in columns]
-    sides = [">" if any(type(row[i]) in (int, float) for row in values) else "<" for i in columns]
-    if labels is not None:
-        sides[labels:] = ">" * len(sides[labels:])
-    return "\n".join(
-        "  ".join(f"{line[i]:{sides[i]}{widths[i]}}" for i in columns).rstrip() for line in lines
-    )
+    sides = []
+    for column in range(len(header)):
+        has_numbers = any(type(row[column]) in (int, float) for row in values)
+        sides.append(
+            "right" if has_numbers or (labels is not None and column >= labels) else "left"
+        )
+    lines = [header, *([_cell(value) for value in row] for row in values)]
+    return tabulate(lines, tablefmt="plain", colalign=sides, disable_numparse=True)
 
 
 def percent(share: float | None, sign: str = "") -> str:

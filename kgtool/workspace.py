@@ -24,6 +24,7 @@ _WORKSPACE_SIGNS = (
     "demo/data/umls/**/MRCONSO.RRF",
     "exports/*/graph.safetensors",
     "matchers/*/bonus.npy",
+    "runs/*/*.fitted.safetensors",
     "runs/*/*.scores.safetensors",
     "runs/.*-seed*.lock",
 )

@@ -1,23 +1,44 @@
 """Med2Vec (Choi et al., 2016): visit vectors learned without labels, and then kept fixed."""
 
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from kgtool.models.batch import Visits, Vocabulary
+from kgtool.models.batch import Visits
+from kgtool.models.capabilities import Pretext
 from kgtool.models.kernels.dense import Dense
-from kgtool.models.recurrent import FlatVisits, RawVisits, Recurrent, sum_of_codes
+from kgtool.models.knowledge import Knowledge, Vocabulary
+from kgtool.models.options import PretrainedOptions, Schedule
+from kgtool.models.recurrent import (
+    FlatVisits,
+    RawVisits,
+    Recurrent,
+    RecurrentOptions,
+    VisitVectors,
+    sum_of_codes,
+)
+from kgtool.models.target import Target
 
 
-class Med2VecObjective(nn.Module):
+class Med2VecOptions(RecurrentOptions, PretrainedOptions):
+    backbone: VisitVectors = VisitVectors(width=200)
+    pretraining: Schedule = Schedule(
+        epochs=10, batch_size=256, learning_rate=5e-3, weight_decay=0, patience=12
+    )
+
+
+class Med2VecObjective(Pretext):
     """A visit predicts the codes of its neighbours in time, and a code those of its own visit."""
+
+    neighbours = (-1, 1)
 
     def __init__(self, vocabulary: Vocabulary, width: int) -> None:
         super().__init__()
         self.backbone = FlatVisits(vocabulary, width, "relu", layers=2)
-        self.hot, self.neighbours = RawVisits(vocabulary), Dense(width, vocabulary.known)
+        self.hot = RawVisits(vocabulary)
+        self.decoder = Dense(width, vocabulary.known)
 
     def forward(self, visits: Visits, before: Visits, after: Visits) -> Tensor:
-        predicted = self.neighbours(self.backbone(visits)).float().softmax(1).clamp(1e-7, 1 - 1e-7)
+        predicted = self.decoder(self.backbone(visits)).float().softmax(1).clamp(1e-7, 1 - 1e-7)
         loss = self._skip_gram(visits)
         for truth in (self.hot(before), self.hot(after)):
             errors = F.binary_cross_entropy_with_logits(predicted.logit(), truth, reduction="none")
@@ -35,5 +56,17 @@ class Med2VecObjective(nn.Module):
 
 
 class Med2Vec(Recurrent):
+    Options = Med2VecOptions
+    supports_cuda_graph = True
+
+    def __init__(self, knowledge: Knowledge, target: Target, options: Med2VecOptions) -> None:
+        width = options.backbone.width
+        visits = FlatVisits(knowledge.vocabulary, width, "relu", layers=2)
+        super().__init__(visits, width, knowledge.vocabulary, target, options.head)
+        self.vocabulary = knowledge.vocabulary
+
+    def pretraining_objective(self, frequencies: Tensor) -> Pretext:
+        return Med2VecObjective(self.vocabulary, self.gru.input_size)
+
     def prepare(self) -> None:
         self.backbone.requires_grad_(False)

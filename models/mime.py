@@ -4,10 +4,26 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kgtool.models.batch import Batch, Target, Visits, Vocabulary
+from kgtool.modalities import CORE, FEATURES
+from kgtool.models.batch import Batch, Visits
 from kgtool.models.graph.concepts import rows_or_zero
 from kgtool.models.kernels.dense import Dense
-from kgtool.models.recurrent import Recurrent
+from kgtool.models.knowledge import Knowledge, Vocabulary
+from kgtool.models.recurrent import Recurrent, RecurrentOptions
+from kgtool.models.target import Target
+from kgtool.options import Amount, Options
+
+
+class AuxiliaryTasks(Options):
+    # The paper's 0.015 costs 4 points of validation AuPRC on medication with inferred links.
+    auxiliary_loss: Amount = 0.0005
+
+
+class MimeOptions(RecurrentOptions):
+    readable = (*CORE, *FEATURES)
+
+    inputs: tuple[str, ...] = readable
+    baseline: AuxiliaryTasks = AuxiliaryTasks()
 
 
 class MimeVisits(nn.Module):
@@ -37,12 +53,11 @@ class MimeVisits(nn.Module):
 
     def objects(self, visits: Visits) -> Tensor:
         """o for each diagnosis token, and then each visit's object without a reason, or zero."""
-        reasons, drugs = visits.reasons, visits.drugs
+        reasons = visits.reasons
+        drugs = visits.drugs
         assert reasons is not None
-        own, treatments = (
-            rows_or_zero(self.table, visits.diagnoses.index),
-            rows_or_zero(self.table, drugs.index),
-        )
+        own = rows_or_zero(self.table, visits.diagnoses.index)
+        treatments = rows_or_zero(self.table, drugs.index)
         unlinked = (reasons.sizes == 0)[:, None].float()
         given = torch.zeros_like(own).index_add(
             0, reasons.index, treatments.index_select(0, reasons.owner)
@@ -60,23 +75,19 @@ class MimeVisits(nn.Module):
 
 
 class Mime(Recurrent):
-    """With ``auxiliary`` λ above 0, each object also predicts its diagnosis and its treatments."""
+    """With an auxiliary loss, each object also predicts its diagnosis and its treatments."""
 
+    Options = MimeOptions
+    needs_links = True
     backbone: MimeVisits
 
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        target: Target,
-        *,
-        width: int,
-        hidden: int,
-        dropout: float,
-        auxiliary: float,
-    ) -> None:
-        super().__init__(MimeVisits(vocabulary, width), width, hidden, target, dropout)
-        self.vocabulary, self.auxiliary = vocabulary, auxiliary
-        self.recover = Dense(width, vocabulary.known) if auxiliary else None
+    def __init__(self, knowledge: Knowledge, target: Target, options: MimeOptions) -> None:
+        vocabulary = knowledge.vocabulary
+        width = options.backbone.width
+        super().__init__(MimeVisits(vocabulary, width), width, vocabulary, target, options.head)
+        self.first_drug = vocabulary.rows("drugs").start
+        self.auxiliary = options.baseline.auxiliary_loss
+        self.recover = Dense(width, vocabulary.known) if self.auxiliary else None
 
     def with_auxiliary_loss(self, batch: Batch) -> tuple[Tensor, Tensor | float]:
         objects = self.backbone.objects(batch.visits)
@@ -85,17 +96,15 @@ class Mime(Recurrent):
 
     def _recovery_loss(self, objects: Tensor, batch: Batch) -> Tensor | float:
         """Equations 4 to 6, per sample and on the scale of the task's loss, which is per label."""
-        visits, vocabulary = batch.visits, self.vocabulary
-        if self.recover is None or visits.reasons is None:
+        visits = batch.visits
+        reasons = visits.reasons
+        if self.recover is None or reasons is None:
             return 0
-        codes, reasons = visits.diagnoses.index, visits.reasons
+        codes = visits.diagnoses.index
         logits = self.recover(objects[: len(codes)]).float()
-        diagnosis, treatments = logits.split([vocabulary.diagnoses, vocabulary.drugs], 1)
-        given = (
-            reasons.index * vocabulary.drugs
-            + visits.drugs.index[reasons.owner]
-            - vocabulary.diagnoses
-        )
+        diagnosis, treatments = logits.tensor_split([self.first_drug], 1)
+        drug = visits.drugs.index[reasons.owner] - self.first_drug
+        given = reasons.index * treatments.size(1) + drug
         truth = logits.new_zeros(treatments.numel()).index_fill_(0, given, 1).view_as(treatments)
         loss = F.cross_entropy(diagnosis, codes, reduction="sum")
         loss = loss + F.binary_cross_entropy_with_logits(treatments, truth, reduction="sum")

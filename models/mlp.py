@@ -4,14 +4,36 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kgtool.models.batch import Bags, Batch, Target, Vocabulary
+from kgtool.modalities import MODALITIES
+from kgtool.models.batch import Batch, Visits
 from kgtool.models.kernels.dense import Dense, Dropout
+from kgtool.models.knowledge import Knowledge, Vocabulary
 from kgtool.models.layers.history import LabelRecord
 from kgtool.models.model import Model
+from kgtool.models.options import STRUCTURED, FineTuning, NetworkOptions
+from kgtool.models.target import Target
+from kgtool.options import Options, Probability, Width
+
+
+class MlpHead(Options):
+    hidden: tuple[Width, ...] = (512,)
+    dropout: Probability = 0.6
+    token_dropout: Probability = 0.4
+
+
+class MlpOptions(NetworkOptions):
+    readable = STRUCTURED
+
+    inputs: tuple[str, ...] = STRUCTURED
+    head: MlpHead = MlpHead()
+    fine_tuning: FineTuning = FineTuning(epochs=25, learning_rate=1e-3)
+
+    def unread(self) -> set[str]:
+        return set() if self.head.hidden else {"head.dropout"}
 
 
 class CodeFeatures(nn.Module):
-    """Multi-hot drugs, and multi-hot diagnoses with their ICD prefixes of two characters and more.
+    """Multi-hot codes, with the ICD codes' prefixes of two characters and more.
 
     A code that training lacks still has those of its prefixes that training has.
     """
@@ -24,7 +46,6 @@ class CodeFeatures(nn.Module):
         known = dict.fromkeys(name for own in names[: vocabulary.known] for name in own)
         column = {name: number for number, name in enumerate(known)}
         self.width = len(column)
-        self.diagnoses = len({name for own in names[: vocabulary.diagnoses] for name in own})
         columns = np.full((len(names), max(map(len, names))), self.width)
         for row, own in zip(columns, names, strict=True):
             row[: len(own)] = [column.get(name, self.width) for name in own]
@@ -36,17 +57,14 @@ class CodeFeatures(nn.Module):
         shorter = range(2, len(code)) if system.startswith("ICD") else []
         return [f"{system}:{code[:length]}" for length in [*shorter, len(code)]]
 
-    def forward(self, batch: Batch) -> Tensor:
-        """``[visits, width]``, with the diagnoses' columns first."""
-        return self._hot(batch.visits.diagnoses) + self._hot(batch.visits.drugs)
+    def width_of_first(self, codes: int) -> int:
+        """How many columns the first ``codes`` known codes fill. Those come first."""
+        used = self.columns[:codes].unique()
+        return int((used < self.width).sum())
 
-    def _hot(self, bags: Bags) -> Tensor:
-        each = self.columns.size(1)
-        owner = bags.owner[:, None].expand(-1, each).flatten()
-        wider = Bags(
-            self.columns[bags.index].flatten(), bags.ptr * each, owner, bags.longest * each
-        )
-        return wider.multi_hot(self.width)
+    def forward(self, visits: Visits) -> Tensor:
+        """``[visits, width]``."""
+        return visits.sum_over_codes(lambda bags: bags.map(self.columns).multi_hot(self.width))
 
 
 class Mlp(Model):
@@ -55,32 +73,29 @@ class Mlp(Model):
     Each label also has one weight on the share of the patient's earlier visits that had it.
     """
 
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        target: Target,
-        *,
-        hidden: tuple[int, ...],
-        dropout: float,
-        token_dropout: float,
-    ) -> None:
+    Options = MlpOptions
+    supports_cuda_graph = True
+
+    def __init__(self, knowledge: Knowledge, target: Target, options: MlpOptions) -> None:
         super().__init__()
-        self.features = features = CodeFeatures(vocabulary)
-        diagnoses = features.diagnoses if "diagnoses" in target.current else 0
-        self.current = features.width if "drugs" in target.current else diagnoses
-        layers: list[nn.Module] = [Dropout(token_dropout)]
-        inputs = features.width + self.current
-        for width in hidden:
-            layers += [Dense(inputs, width), nn.ReLU(), Dropout(dropout)]
+        vocabulary = knowledge.vocabulary
+        self.features = CodeFeatures(vocabulary)
+        visible = (vocabulary.rows(name).stop for name in target.current if MODALITIES[name].kind)
+        self.current = self.features.width_of_first(max(visible, default=0))
+        layers: list[nn.Module] = [Dropout(options.head.token_dropout)]
+        inputs = self.features.width + self.current + vocabulary.features
+        for width in options.head.hidden:
+            layers += [Dense(inputs, width), nn.ReLU(), Dropout(options.head.dropout)]
             inputs = width
-        self.layers = nn.Sequential(*layers, out := Dense(inputs, target.labels))
+        out = Dense(inputs, target.labels)
         out.bias = nn.Parameter(target.prior_logits)
+        self.layers = nn.Sequential(*layers, out)
         self.record = None if target.label_of_code is None else LabelRecord(target)
         self.own = nn.Parameter(torch.ones(target.labels if self.record else 0))
 
     def forward(self, batch: Batch) -> Tensor:
-        x = self.features(batch)
+        x = self.features(batch.visits)
         current = [] if batch.current is None else [x[batch.current, : self.current]]
-        inputs = torch.cat([*current, batch.history_mean(x)], 1)
-        logits: Tensor = self.layers(inputs)
+        codes = self.layers[0](torch.cat([*current, batch.history_mean(x)], 1))
+        logits: Tensor = self.layers[1:](batch.with_features(codes))
         return logits + self.own * batch.history_mean(self.record(batch)) if self.record else logits

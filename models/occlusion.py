@@ -1,71 +1,81 @@
-"""Visits and samples with some of their tokens taken out."""
+"""Visits and samples with some of their tokens taken out. Tokens are numbered bags after bags."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from kgtool.models.batch import MODALITIES, Bags, Batch, Visits
+from kgtool.models.bags import Bags
+from kgtool.models.batch import Batch, Visits
 from kgtool.ragged import Array, offsets, owners, ranges
 
 
-def modalities(visits: Visits) -> dict[str, Bags]:
-    """Tokens are numbered through these in turn."""
-    return {name: bags for name in MODALITIES if (bags := getattr(visits, name)) is not None}
+class _Kept(NamedTuple):
+    """The tokens of one modality that stay: each one's copy, and its place in the original."""
+
+    copy: Array
+    token: Array
 
 
 def token_visits(visits: Visits) -> Array:
-    """The visit of every token."""
-    return np.concatenate([bags.owner.numpy() for bags in modalities(visits).values()])
+    """The row among ``visits`` of every token."""
+    return np.concatenate([bags.owner.numpy() for bags in visits.bags.values()])
 
 
 def copy_visits(visits: Visits, rows: Array, removed: Array) -> Visits:
-    """A copy of visit ``rows[i]`` for each i, less the (i, token) pairs in ``removed``."""
-    total, first, copies, places = len(token_visits(visits)), 0, {}, {}
+    """A copy of row ``rows[i]`` of ``visits`` for each i, less the (i, token) pairs ``removed``."""
+    total = len(token_visits(visits))
     gone = removed[:, 0] * total + removed[:, 1]
-    for name, bags in modalities(visits).items():
+    first = 0
+    kept = {}
+    copies = {}
+    for name, bags in visits.bags.items():
         sizes = bags.sizes.numpy()[rows]
-        copy, token = owners(sizes), ranges(bags.ptr.numpy()[rows], sizes)
-        kept = ~np.isin(copy * total + first + token, gone)
-        copy, token = places[name] = copy[kept], token[kept]
-        negated = None if bags.negated is None else bags.negated.numpy()[token]
-        copies[name] = Bags.of(
-            bags.index.numpy()[token], np.bincount(copy, minlength=len(rows)), negated
-        )
+        copy = owners(sizes)
+        token = ranges(bags.ptr.numpy()[rows], sizes)
+        stays = ~np.isin(copy * total + first + token, gone)
+        kept[name] = _Kept(copy[stays], token[stays])
+        copies[name] = bags.take(token[stays], np.bincount(copy[stays], minlength=len(rows)))
         first += len(bags.index)
-    reasons = None if visits.reasons is None else _copy_reasons(visits.reasons, places, total)
-    return Visits(copies["diagnoses"], copies["drugs"], copies.get("notes"), reasons)
+    reasons = None
+    if visits.reasons is not None:
+        reasons = _copy_reasons(visits.reasons, kept["diagnoses"], kept["drugs"], total)
+    return Visits(copies, visits.elapsed[rows], reasons)
 
 
 def without_each(batch: Batch, removals: list[Array]) -> Batch:
-    """A batch's one sample, once without each set of tokens. Only changed visits are copied."""
-    count, visit_of = len(batch.visits), token_visits(batch.visits)
-    variant, token = owners(np.array([len(each) for each in removals])), np.concatenate(removals)
-    changed, copy = np.unique(variant * count + visit_of[token], return_inverse=True)
-    row = np.tile(np.arange(count), len(removals))
+    """The one sample of ``batch``, once without each set of tokens in ``removals``.
+
+    Only the visits that change are copied.
+    """
+    count = len(batch.visits)
+    variants = len(removals)
+    variant = owners(np.array([len(each) for each in removals]))
+    token = np.concatenate(removals)
+    changed, copy = np.unique(
+        variant * count + token_visits(batch.visits)[token], return_inverse=True
+    )
+    row = np.tile(np.arange(count), variants)
     row[changed] = count + np.arange(len(changed))
-    rows = torch.from_numpy(row).view(len(removals), count)
+    rows = torch.from_numpy(row).view(variants, count)
     sources = np.concatenate([np.arange(count), changed % count])
     return replace(
         batch,
         visits=copy_visits(batch.visits, sources, np.stack([count + copy, token], 1)),
         sequences=rows[:, batch.sequences[0]],
-        sequence_lengths=batch.sequence_lengths * len(removals),
-        sequence=torch.arange(len(removals)),
-        length=batch.length.repeat(len(removals)),
+        sequence_lengths=batch.sequence_lengths * variants,
+        sequence=torch.arange(variants),
+        length=batch.length.repeat(variants),
         current=None if batch.current is None else rows[:, batch.current[0]],
+        features=batch.features.expand(variants, -1),
     )
 
 
-def _copy_reasons(reasons: Bags, places: dict[str, tuple[Array, Array]], total: int) -> Bags:
-    (copy, drug), diagnoses = (
-        places["drugs"],
-        places["diagnoses"][0] * total + places["diagnoses"][1],
-    )
-    sizes = reasons.sizes.numpy()[drug]
-    wanted = (
-        np.repeat(copy, sizes) * total
-        + reasons.index.numpy()[ranges(reasons.ptr.numpy()[drug], sizes)]
-    )
-    kept = np.isin(wanted, diagnoses)
-    return Bags.of(diagnoses.searchsorted(wanted[kept]), np.diff(offsets(kept)[offsets(sizes)]))
+def _copy_reasons(reasons: Bags, diagnoses: _Kept, drugs: _Kept, total: int) -> Bags:
+    remaining = diagnoses.copy * total + diagnoses.token
+    sizes = reasons.sizes.numpy()[drugs.token]
+    reason = reasons.index.numpy()[ranges(reasons.ptr.numpy()[drugs.token], sizes)]
+    wanted = np.repeat(drugs.copy, sizes) * total + reason
+    stays = np.isin(wanted, remaining)
+    return Bags.of(remaining.searchsorted(wanted[stays]), np.diff(offsets(stays)[offsets(sizes)]))

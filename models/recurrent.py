@@ -1,14 +1,21 @@
-"""Baselines that make a vector of each visit and read the vectors with a GRU."""
+"""What the recurrent baselines share: a vector for each visit, and a GRU that reads them."""
+
+from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
-from kgtool.models.batch import Bags, Batch, Target, Visits, Vocabulary
-from kgtool.models.graph.neighbours import aggregate
-from kgtool.models.kernels.dense import Dense, Dropout, Gru
-from kgtool.models.layers.ontology import AncestorAttention
-from kgtool.models.mmugl.heads import final_state, recurrent_states
+from kgtool.models.bags import Bags
+from kgtool.models.batch import Batch, Visits
+from kgtool.models.kernels.dense import Dense, Dropout
+from kgtool.models.kernels.sparse import aggregate
+from kgtool.models.knowledge import Vocabulary
+from kgtool.models.layers.sequences import Gru, final_state, recurrent_states
 from kgtool.models.model import Model
+from kgtool.models.options import STRUCTURED, NetworkOptions
+from kgtool.models.target import Target
+from kgtool.options import Options, Probability, Width
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {
     "linear": nn.Identity,
@@ -18,14 +25,36 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
 }
 
 
+class VisitVectors(Options):
+    width: Annotated[int, Field(ge=2, le=4096)] = 128
+
+
+class RecurrentHead(Options):
+    hidden: Annotated[tuple[Width, ...], Field(min_length=1, max_length=1)] = (256,)
+    dropout: Probability = 0.3
+
+
+class RecurrentOptions(NetworkOptions):
+    readable = STRUCTURED
+
+    inputs: tuple[str, ...] = STRUCTURED
+    backbone: VisitVectors = VisitVectors()
+    head: RecurrentHead = RecurrentHead()
+
+
 def sum_of_codes(table: Tensor, visits: Visits) -> Tensor:
-    """``[visits, width]``, over diagnoses and drugs. Codes past the table's end add nothing."""
+    """``[visits, width]``: the sum of each visit's codes' vectors.
+
+    Args:
+        table: ``[codes, width]``. Codes past its end add nothing.
+        visits: As in ``batch.visits``.
+    """
 
     def total(bags: Bags) -> Tensor:
         weight = (bags.index < len(table)).float()
         return aggregate(table, bags.index.clamp(max=len(table) - 1), bags.ptr, weight)
 
-    return total(visits.diagnoses) + total(visits.drugs)
+    return visits.sum_over_codes(total)
 
 
 class RawVisits(nn.Module):
@@ -36,16 +65,17 @@ class RawVisits(nn.Module):
         self.width = vocabulary.known
 
     def forward(self, visits: Visits) -> Tensor:
-        return visits.diagnoses.multi_hot(self.width) + visits.drugs.multi_hot(self.width)
+        return visits.sum_over_codes(lambda bags: bags.multi_hot(self.width))
 
 
 class FlatVisits(nn.Module):
-    """σ(W x + b), once or twice over."""
+    """σ(W x + b) with σ the ``activation``, in so many ``layers`` of this ``width``."""
 
     def __init__(
         self, vocabulary: Vocabulary, width: int, activation: str, layers: int = 1
     ) -> None:
         super().__init__()
+        self.width = width
         self.table = nn.Parameter(nn.init.xavier_uniform_(torch.empty(vocabulary.known, width)))
         self.bias = nn.Parameter(torch.zeros(width))
         self.layers = nn.Sequential(ACTIVATIONS[activation]())
@@ -57,38 +87,39 @@ class FlatVisits(nn.Module):
         return vectors
 
 
-class GramVisits(nn.Module):
-    """tanh(Σ g_i), where each code attends to its ancestors (Choi et al., 2017)."""
-
-    def __init__(self, vocabulary: Vocabulary, width: int) -> None:
-        super().__init__()
-        self.codes, self.vocabulary = AncestorAttention(vocabulary, width), vocabulary
-
-    def forward(self, visits: Visits) -> Tensor:
-        count = self.vocabulary.known if self.training else len(self.vocabulary.keys)
-        return sum_of_codes(
-            self.codes(torch.arange(count, device=visits.drugs.ptr.device)), visits
-        ).tanh()
-
-
 class Recurrent(Model):
-    """A linear layer on the GRU's last state. ``backbone`` gives ``[visits, width]``."""
+    """A linear layer on the GRU's last state and on the features.
+
+    Args:
+        backbone: Gives ``[visits, width]``.
+        width: Of those vectors.
+        vocabulary: For the number of features.
+        target: What is predicted.
+        head: The GRU's width, and the dropout.
+    """
 
     def __init__(
-        self, backbone: nn.Module, width: int, hidden: int, target: Target, dropout: float
+        self,
+        backbone: nn.Module,
+        width: int,
+        vocabulary: Vocabulary,
+        target: Target,
+        head: RecurrentHead,
     ) -> None:
         super().__init__()
-        self.backbone, self.drop = backbone, Dropout(dropout)
+        (hidden,) = head.hidden
+        self.backbone = backbone
+        self.drop = Dropout(head.dropout)
         self.gru = Gru(width, hidden)
-        self.out = Dense(hidden, target.labels)
+        self.out = Dense(hidden + vocabulary.features, target.labels)
         self.out.bias = nn.Parameter(target.prior_logits)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.read(self.backbone(batch.visits), batch)
 
     def read(self, visits: Tensor, batch: Batch) -> Tensor:
-        """The logits, from the backbone's vectors."""
+        """The logits of the ``batch``, from the backbone's vectors of its ``visits``."""
         x = self.drop(visits.float())
         state = final_state(self.gru, x, recurrent_states(self.gru, x, batch), batch)
-        logits: Tensor = self.out(self.drop(state))
+        logits: Tensor = self.out(batch.with_features(self.drop(state)))
         return logits

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kgtool.data.export import Graph
+from kgtool.data.graph import Graph
+from kgtool.datasets import DATASETS
 from kgtool.export.build import build_graph, store
 from kgtool.export.labels import read_labels
 from kgtool.export.records import Records
@@ -24,12 +25,12 @@ SCHEMA = pa.schema({
     "patient": pa.string(), "visit": pa.string(), "position": pa.int32(), "split": pa.string(),
     "sex": pa.string(), "age": pa.float32(), "admitted": pa.timestamp("s"),
     "discharged": pa.timestamp("s"), "death": pa.timestamp("s"), "died": pa.bool_(),
-    "flags": KEYS, "diagnoses": KEYS, "drugs": KEYS, "drug_times": TIMES, "concepts": KEYS,
-    "concept_times": TIMES, "negated": pa.list_(pa.bool_()),
+    "flags": KEYS, "diagnoses": KEYS, "procedures": KEYS, "drugs": KEYS, "drug_times": TIMES,
+    "concepts": KEYS, "concept_times": TIMES, "negated": pa.list_(pa.bool_()),
 })  # fmt: skip
 REASONS = pa.field("drug_reasons", pa.list_(KEYS))
 
-# Settings under which a model trains in a fraction of a second.
+# Settings under which mmugl trains in a fraction of a second.
 TINY = {
     "precision": "fp32",
     "backbone": {"width": 16, "feed_forward": 16},
@@ -48,6 +49,8 @@ def visit(day, diagnoses, drugs=(), notes=(), *, stay=3, **facts):
         "diagnoses": diagnoses,
         "drugs": drugs,
         "notes": notes,
+        "procedures": [],
+        "died": False,
         **facts,
     }
 
@@ -59,7 +62,7 @@ def make_export(folder, patients, graph="umls", protocol="strict", **about):
         for id_, (split, visits) in sorted(patients.items())
         for position, each in enumerate(visits)
     ]
-    codes = {key for row in rows for key in row["diagnoses"] + row["drugs"]}
+    codes = {key for row in rows for key in row["diagnoses"] + row["drugs"] + row["procedures"]}
     cuis = sorted({cui for row in rows for cui in row["concepts"]})
     if graph != "umls":
         rows = [row | {"concepts": [], "concept_times": [], "negated": []} for row in rows]
@@ -81,6 +84,10 @@ def make_export(folder, patients, graph="umls", protocol="strict", **about):
             codes, about["labels"] = read_labels(Path(scratch, "labels.csv")).relabel(built.codes)
         built = replace(built, codes=codes)
     about = {"dataset": "mimic3", "order": "time", "loads": {"mimic3": "0"}} | about
+    about = {
+        "facts": DATASETS[about["dataset"]].facts | {"reasons": linked},
+        "extraction": None,
+    } | about
     return store(Workspace(folder), built, records, about | {"graph": graph, "protocol": protocol})
 
 
@@ -96,6 +103,9 @@ def random_patients(seed, count=30):
 def random_visits(rng, count, day=0.0):
     diagnoses = [f"{category}.{digit}" for category in (250, 401, 428, 486) for digit in range(4)]
     drugs = [f"C0{group}A{letter}" for group in (3, 7, 9) for letter in "AB"]
+    procedures = ["36.1", "36.2", "96.3", "96.7"]
+    age = int(rng.integers(20, 88))
+    sex = str(rng.choice(["F", "M"]))
     visits = []
     for _ in range(count):
         day += float(rng.uniform(1, 50))
@@ -108,8 +118,18 @@ def random_visits(rng, count, day=0.0):
             for drug in rng.choice(drugs, rng.integers(0, 4), replace=False)
         ]
         codes = rng.choice(diagnoses, rng.integers(1, 5), replace=False).tolist()
-        visits.append(visit(day, codes, orders, notes, stay=float(rng.uniform(0.5, 9))))
-        day += visits[-1]["stay"]
+        facts = {
+            "stay": float(rng.uniform(0.5, 9)),
+            "procedures": rng.choice(procedures, rng.integers(0, 3), replace=False).tolist(),
+            "age": age + day // 365,
+            "sex": sex,
+        }
+        visits.append(visit(day, codes, orders, notes, **facts))
+        day += facts["stay"]
+    if rng.random() < 0.35:  # in the last stay, or soon after it
+        in_stay = bool(rng.integers(3))
+        visits = [each | {"death": day if in_stay else day + 20} for each in visits]
+        visits[-1]["died"] = in_stay
     return visits
 
 
@@ -124,8 +144,9 @@ def _row(patient, split, position, each):
     return {
         "patient": patient, "visit": f"{patient}-{position}", "position": position, "split": split,
         "admitted": _time(each["day"]), "discharged": _time(end),
-        "death": _time(each.get("death")), "died": each.get("died", False),
-        "flags": each.get("flags", []),
+        "death": _time(each.get("death")), "died": each["died"],
+        "flags": each.get("flags", []), "age": each.get("age"), "sex": each.get("sex"),
+        "procedures": sorted(c if ":" in c else f"ICD9PROC:{c}" for c in each["procedures"]),
         "diagnoses": sorted(c if ":" in c else f"ICD9CM:{c}" for c in each["diagnoses"]),
         "drugs": [f"ATC:{drug}" for drug, _ in drugs], "drug_times": [_time(d) for _, d in drugs],
         "drug_reasons": [[f"ICD9CM:{code}" for code in reasons.get(d, ())] for d, _ in drugs],

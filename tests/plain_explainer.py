@@ -39,8 +39,10 @@ class PlainStacks(nn.Module):
 
 def pyg_mask(concepts, node, steps=edge_masks.STEPS):
     """The mask, in the order of ``MaskedEmbedding.edges``."""
-    ours, (relation,) = edge_masks.MaskedEmbedding(concepts, node), concepts.relations
-    whole = torch.tensor(np.stack([relation.source, owners(np.diff(relation.ptr))]))
+    ours = edge_masks.MaskedEmbedding(concepts, node)
+    whole = torch.tensor(
+        np.stack([concepts.adjacency.source, owners(np.diff(concepts.adjacency.ptr))])
+    )
     nodes, edge_index, centre, _ = k_hop_subgraph(node, concepts.depth, whole, relabel_nodes=True)
     algorithm = GNNExplainer(
         steps, edge_masks.LEARNING_RATE, edge_size=ours.edge_cost, edge_ent=edge_masks.EDGE_ENTROPY

@@ -25,8 +25,8 @@ ROOT = Path(__file__).parents[1]
 # In the order in which they run. The last two load further datasets.
 PAGES = ["walkthrough", "../README", "graph", "notes", "python", "training", "explanations"]
 PAGES += ["cluster", "export", "compare", "database", "data", "benchmarks"]
-WITHOUT_EXAMPLES = ["architecture", "models", "tasks"]
-ELSEWHERE = ["adding-a-model"]  # in tests/comparison, as are the experiment files
+WITHOUT_EXAMPLES = ["architecture", "models", "settings", "tasks"]
+ELSEWHERE = ["extending"]  # in test_extending.py; the experiment files are in tests/comparison
 PATIENTS = 120
 
 
@@ -48,7 +48,7 @@ def folder(server_home, tmp_path_factory):
         "ndc_to_atc.csv": "ndc,atc4\n00378-0032-01,C07AB\n",
         "my-split.csv": "\n".join(["patient,split", *splits]),
         "ccs.csv": blocks("export", "csv")[0],
-        "my-changes.toml": blocks("training", "toml")[0],
+        "my-changes.toml": blocks("settings", "toml")[0],
     }.items():
         (folder / name).write_text(text)
 

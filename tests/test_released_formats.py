@@ -74,8 +74,13 @@ def test_the_graph_opens_and_its_files_load_as_unchanged(home, released):
 def test_the_export_holds_what_a_new_one_does(home):
     old = kgtool.open_export(home=home)
     new = kgtool.export_graph(encoder=ENCODER, home=home)
-    assert (old.manifest["format"], new.manifest["format"]) == (1, 2)
-    assert old.visits.equals(new.visits) and old.graph.codes.equals(new.graph.codes)
+    assert (old.manifest["format"], new.manifest["format"]) == (1, 3)
+    columns = [name for name in new.visits.column_names if name != "procedures"]
+    assert old.visits.select(columns).equals(new.visits.select(columns))
+    assert old.manifest["inputs"] == new.manifest["inputs"] | {"procedures": 0}
+    codes = new.graph.codes.query("kind != 'procedure'").reset_index()
+    columns = old.graph.codes.columns.drop("node")
+    assert old.graph.codes[columns].equals(codes[columns])
     assert old.to_hetero_data()["visit"].num_nodes == len(new.visits)
     assert kgtool.compare(["frequency"], exports=[old.path, new.path], seeds=1, home=home)
 

@@ -25,6 +25,6 @@ RETURN collect([
   duration.inSeconds(epoch, visit.discharged).seconds,
   duration.inSeconds(epoch, patient.death).seconds,
   coalesce(visit.died, false), coalesce(visit.flags, []),
-  COLLECT { MATCH (visit)-[:DIAGNOSED]->(code) RETURN id(code) },
-  drugs, drug_times, coded_orders, concepts, concept_times
+  drugs, drug_times, coded_orders, concepts, concept_times,
+  <<direct_codes>>
 ]) AS visits

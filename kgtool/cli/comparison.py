@@ -4,9 +4,8 @@ from typing import Any
 
 import click
 
-from kgtool.cli.learning import FILE
+from kgtool.cli.learning import FILE, TASK_HELP
 from kgtool.cli.output import shows
-from kgtool.training import TASKS
 
 
 @click.command()
@@ -14,14 +13,15 @@ from kgtool.training import TASKS
     "--model",
     "models",
     multiple=True,
-    help="A name or a settings file; repeatable.  [default: mlp, frequency, no-graph, mmugl]",
+    help="A name, a settings file or module:Class; repeatable.  "
+    "[default: mlp, frequency, no-graph, mmugl]",
 )
 @click.option(
     "--task",
     "tasks",
-    type=click.Choice(TASKS),
+    metavar="NAME",
     multiple=True,
-    help="Repeatable.  [default: all that the data supports]",
+    help=TASK_HELP,
 )
 @click.option("--seeds", type=int, help="How many seeds, counted from 0.  [default: 3]")
 @click.option(
@@ -37,9 +37,11 @@ from kgtool.training import TASKS
     "horizons",
     type=int,
     multiple=True,
-    help="Days that count as a readmission; repeatable.",
+    help="Days after a discharge that count for readmission and mortality; repeatable.",
 )
-@click.option("--config", type=FILE, help="A TOML file of changes to every model's settings.")
+@click.option(
+    "--config", type=FILE, help="A TOML file of changes, each for the models that read it."
+)
 @click.option("--experiment", type=FILE, help="A TOML file that lists the models and tasks.")
 @click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda if it works]")
 @click.option("--publish/--no-publish", default=True, help="Write the metrics into the graph.")

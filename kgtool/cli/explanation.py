@@ -6,12 +6,11 @@ from typing import Any
 import click
 
 from kgtool.cli.output import shows
-from kgtool.training import TASKS
 from kgtool.workspace import Home
 
 _run = click.option("--run", help="The run's folder or name.  [default: the latest]")
 _export = click.option("--export", metavar="DIR", help="The run's export, if it has been moved.")
-_task = click.option("--task", type=click.Choice(TASKS), help="[default: the run's first]")
+_task = click.option("--task", metavar="NAME", help="[default: the run's first]")
 _seed = click.option("--seed", type=click.IntRange(0, 2**62), default=0)
 _PAGE = click.Path(dir_okay=False, path_type=Path)
 
@@ -22,7 +21,7 @@ _PAGE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--task",
     "tasks",
-    type=click.Choice(TASKS),
+    metavar="NAME",
     multiple=True,
     help="Repeatable.  [default: all of the run's]",
 )

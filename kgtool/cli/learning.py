@@ -7,9 +7,12 @@ import click
 
 from kgtool.cli.output import shows
 from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
-from kgtool.training import TASKS
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+TASK_HELP = (
+    "medication, diagnosis, heart-failure, readmission, length-of-stay, mortality, or your own as "
+    "module:Class; repeatable.  [default: all that the data supports]"
+)
 
 
 @click.command(context_settings={"show_default": True})
@@ -36,11 +39,11 @@ def export(**options: Any) -> object:
 @click.command(context_settings={"show_default": True})
 @click.option(
     "--task",
-    type=click.Choice(TASKS),
+    metavar="NAME",
     multiple=True,
-    help="Repeatable.  [default: all that the data supports]",
+    help=TASK_HELP,
 )
-@click.option("--model", help="A model's name, or a settings file.  [default: mmugl]")
+@click.option("--model", help="A name, a settings file or module:Class.  [default: mmugl]")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0)
 @click.option("--export", metavar="DIR", help="The export's folder or name.  [default: the latest]")
 @click.option("--config", type=FILE, help="A TOML file of changes to the model's settings.")
@@ -48,7 +51,11 @@ def export(**options: Any) -> object:
     "--notes/--no-notes", default=True, help="Use the notes' concepts, if the export has any."
 )
 @click.option(
-    "--horizon", "horizon_days", type=float, help="Days that count as a readmission.  [default: 30]"
+    "--horizon",
+    "horizon_days",
+    type=float,
+    help="Days after a discharge that count for readmission and mortality.  "
+    "[default: 30, and in the stay]",
 )
 @click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda if it works]")
 @click.option("--publish/--no-publish", default=True, help="Write the run into the graph.")

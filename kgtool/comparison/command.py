@@ -1,12 +1,13 @@
 """`kgtool compare`: train what is missing, resample, and tabulate."""
 
 import logging
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from kgtool.comparison.plan import Model, Plan, entries_of, read_experiment
+from kgtool.caller_state import preserved_environment
+from kgtool.comparison.experiment import read_experiment
+from kgtool.comparison.plan import Plan, entries_of
 from kgtool.comparison.rows import Cell, equal_tasks, rows_of
 from kgtool.comparison.table import Comparison
 from kgtool.data.export import Export, open_export
@@ -14,36 +15,47 @@ from kgtool.errors import KgtoolError
 from kgtool.evaluation.bootstrap import RESAMPLES
 from kgtool.evaluation.score_text import legend
 from kgtool.runs.fit import fit_run, recipe
-from kgtool.runs.publishing import if_at_hand, write_metrics
+from kgtool.runs.publishing import publish_if_database_matches, write_metrics
 from kgtool.runs.run import finished_runs
 from kgtool.stored import fingerprint
 from kgtool.tasks.task import UnsupportedTask
-from kgtool.training.config import Config
 from kgtool.training.hardware import use_hardware
-from kgtool.workspace import Home, Workspace
+from kgtool.training.sources import Config
+from kgtool.workspace import File, Home, Workspace
 
 DEFAULT_MODELS = ("mlp", "frequency", "no-graph", "mmugl")
 logger = logging.getLogger(__name__)
 
 
+@preserved_environment()
 def compare(
-    models: Sequence[Model] = (),
+    models: Sequence[File] = (),
     *,
     tasks: str | Sequence[str] = (),
     seeds: int | None = None,
-    exports: Sequence[str | os.PathLike[str]] = (),
+    exports: Sequence[File] = (),
     reference: str | None = None,
     horizons: Sequence[float] = (),
     config: Config | None = None,
-    experiment: str | os.PathLike[str] | None = None,
+    experiment: File | None = None,
     device: str | None = None,
     publish: bool = True,
     home: Home = None,
 ) -> Comparison:
-    """Run every model with seeds 0 to ``seeds - 1`` on every export, and compare their test scores.
+    """Run every model on every export, and compare their test scores. Finished runs are reused.
 
-    Finished runs in the workspace are reused. Differences are from ``reference``, by default the
-    first model, on its first export. The other arguments override an ``experiment`` file's.
+    Args:
+        models: Names, settings files or ``module:Class``. By default, ``DEFAULT_MODELS``.
+        tasks: By default, all that the data supports.
+        seeds: How many, counted from 0. By default, 3.
+        exports: Their folders or names. By default, the latest.
+        reference: The model that differences are from, on its first export. By default, the first.
+        horizons: Days; each makes a task of its own of readmission and of mortality.
+        config: A file or mapping of changes, each for the models that read it.
+        experiment: A file that lists the models. The other arguments override its keys.
+        device: ``cpu``, ``cuda`` or ``cuda:N``. By default, a GPU if one can be used.
+        publish: Whether the metrics are written into the graph, if that holds the exports' data.
+        home: The workspace.
     """
     workspace = Workspace.at(home)
     if experiment and models:
@@ -61,8 +73,9 @@ def compare(
         reference=reference or plan.reference,
     )
     opened = [open_export(path, home=workspace) for path in dict.fromkeys(exports) or [None]]
-    plan.check(opened, config or {})
-    cells, skipped, leads = _run(plan, opened, config, device, workspace)
+    config = config or {}
+    plan.check(opened, config)
+    cells, skipped, is_main_process = _run(plan, opened, config, device, workspace)
     if not cells:
         raise KgtoolError(" ".join(skipped))
     runs = list({run.path: run for cell in cells for run in cell.runs}.values())
@@ -84,17 +97,17 @@ def compare(
         [reference, [[c.entry.name, c.column.title, *(r.path.name for r in c.runs)] for c in cells]]
     )
     comparison = Comparison(rows, notes, workspace.folder("comparisons") / name[:8])
-    if leads:
+    if is_main_process:
         comparison.save()
-    if leads and publish:
-        if_at_hand(runs[0], workspace, lambda db: write_metrics(db, *runs))
+    if is_main_process and publish:
+        publish_if_database_matches(runs[0], workspace, lambda db: write_metrics(db, *runs))
     return comparison
 
 
 def _run(
     plan: Plan,
     exports: list[Export],
-    config: Config | None,
+    config: Config,
     device: str | None,
     workspace: Workspace,
 ) -> tuple[list[Cell], list[str], bool]:
@@ -113,19 +126,23 @@ def _run(
     skipped = []
     with use_hardware(device) as hardware:
         for cell, settings in wanted:
-            name, task = cell.entry.name, cell.column.task
+            name = cell.entry.name
             try:
                 for seed in range(cell.entry.seeds or plan.seeds):
-                    key = recipe(cell.export, task, settings, seed)
+                    key = recipe(cell.export, settings, seed)
                     if key not in finished:
                         logger.info("%s, %s, seed %d", name, cell.column.title, seed)
                         finished[key] = fit_run(
-                            cell.export, name, {task: settings}, seed, hardware, workspace
+                            cell.export, name, [settings], seed, hardware, workspace
                         )
                     cell.runs.append(finished[key])
             except UnsupportedTask as reason:
                 skipped.append(f"{name} is left out. {reason}")
-    return [cell for cell, _ in wanted if cell.runs], list(dict.fromkeys(skipped)), hardware.leads
+    return (
+        [cell for cell, _ in wanted if cell.runs],
+        list(dict.fromkeys(skipped)),
+        hardware.is_main_process,
+    )
 
 
 def _named(config: Config) -> str:

@@ -1,37 +1,22 @@
 """What a comparison runs: from the command's options, or from an experiment file."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from kgtool.data.export import Export
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.sources import PAPER, PAPER_CATEGORIES
-from kgtool.training import TASKS
-from kgtool.training.config import (
-    Config,
-    model_name,
-    preset_names,
-    preset_of,
-    read_toml,
-    require_same_model,
-    resolve,
-)
+from kgtool.tasks import TASKS, task_named
+from kgtool.training.config import Configuration, require_read, require_same_model
 from kgtool.training.settings import Settings
+from kgtool.training.sources import Config, model_name, preset_names, preset_of
+from kgtool.workspace import File
 
-Model = str | os.PathLike[str]
-_EXPERIMENT_KEYS = (
-    "base",
-    "tasks",
-    "seeds",
-    "horizons",
-    "reference",
+_SHARED_FACTS: tuple[Literal["dataset", "split", "protocol"], ...] = (
+    "dataset",
+    "split",
     "protocol",
-    "paper_inputs",
-    "settings",
-    "models",
 )
 
 
@@ -40,7 +25,7 @@ class Entry:
     """A named model. It runs on every export, unless ``graph`` picks some."""
 
     name: str
-    base: Model
+    base: File
     changes: Mapping[str, Any] = field(default_factory=dict)
     graph: str | None = None
     seeds: int | None = None
@@ -57,8 +42,10 @@ class Column:
 
 @dataclass(frozen=True)
 class Plan:
+    """Without ``tasks``, all. ``settings`` go to each of the ``entries`` that reads them."""
+
     entries: list[Entry]
-    tasks: Sequence[str] = TASKS
+    tasks: Sequence[str] = ()
     seeds: int = 3
     horizons: Sequence[float] = ()
     reference: str | None = None
@@ -69,19 +56,26 @@ class Plan:
     @property
     def columns(self) -> list[Column]:
         columns = []
-        for task in dict.fromkeys(self.tasks):
-            horizons = self.horizons if require_choice("task", task, TASKS) == "readmission" else ()
-            columns += [Column(f"{task}, {d} days", task, {"horizon_days": d}) for d in horizons]
-            columns += [] if horizons else [Column(task, task, {})]
+        for task in dict.fromkeys(map(task_named, self.tasks or TASKS)):
+            if not (self.horizons and task.model_construct(horizon_days=1).horizon):
+                columns.append(Column(task.name, task.name, {}))
+                continue
+            for days in self.horizons:
+                columns.append(
+                    Column(f"{task.name}, {days} days", task.name, {"horizon_days": days})
+                )
         return columns
 
-    def resolved(self, entry: Entry, column: Column, config: Config | None) -> Settings:
-        return resolve(
-            entry.base, column.task, self.settings, entry.changes, config or {}, column.changes
-        )
+    def resolved(self, entry: Entry, column: Column, config: Config) -> Settings:
+        """The settings of an ``entry`` in a ``column``, with the command's ``config``."""
+        return self._configuration(entry, config, column.changes).settings(column.task)
+
+    def _configuration(self, entry: Entry, *changes: Config) -> Configuration:
+        return Configuration(entry.base, self.settings, entry.changes, *changes, name=entry.name)
 
     def check(self, exports: list[Export], config: Config) -> None:
         """Refuse what could not be compared on ``exports`` with ``config``, before any training."""
+        tasks = [column.task for column in self.columns]
         names = [entry.name for entry in self.entries]
         if len(set(names)) < len(names):
             raise KgtoolError(f"Two models have the same name: {', '.join(names)}. Rename a file.")
@@ -89,7 +83,7 @@ class Plan:
         for seeds in (self.seeds, *(e.seeds for e in self.entries if e.seeds is not None)):
             if type(seeds) is not int or not 1 <= seeds <= 100:
                 raise KgtoolError(f"The number of seeds must be from 1 to 100, not {seeds!r}.")
-        for fact in ("dataset", "split", "protocol"):
+        for fact in _SHARED_FACTS:
             if other := [e for e in exports if e.manifest[fact] != exports[0].manifest[fact]]:
                 raise KgtoolError(
                     f"{exports[0].path.name} and {other[0].path.name} differ in their {fact}, so "
@@ -103,8 +97,10 @@ class Plan:
             _require_own_name(entry)
             for changes in (self.settings, config):
                 require_same_model(entry.base, entry.name, changes)
-        for export in exports if self.paper_inputs else ():
-            _require_paper_inputs(export, self.tasks)
+        require_read([self._configuration(entry, config) for entry in self.entries])
+        if self.paper_inputs:
+            for export in exports:
+                _require_paper_inputs(export, tasks)
 
 
 def _require_own_name(entry: Entry) -> None:
@@ -113,7 +109,8 @@ def _require_own_name(entry: Entry) -> None:
         return
     base = preset_of(entry.base) or ""
     for task in TASKS:
-        own, named = resolve(entry.base, task, entry.changes), resolve(entry.name, task)
+        own = Configuration(entry.base, entry.changes).settings(task)
+        named = Configuration(entry.name).settings(task)
         is_variant = f"{base}-".startswith(f"{entry.name}-")
         if own != named and not (is_variant and own.architecture == named.architecture):
             raise KgtoolError(
@@ -125,7 +122,7 @@ def _require_own_name(entry: Entry) -> None:
 def _require_paper_inputs(export: Export, tasks: Sequence[str]) -> None:
     about = export.manifest
     steps = []
-    if about.get("extraction"):
+    if about["extraction"]:
         settings = about["extraction"]["settings"]
         has_categories = PAPER_CATEGORIES.issuperset(settings.get("categories") or ["all"])
         if not (has_categories and PAPER.issuperset(settings["sources"])):
@@ -142,30 +139,6 @@ def _require_paper_inputs(export: Export, tasks: Sequence[str]) -> None:
         )
 
 
-def entries_of(models: Sequence[Model]) -> list[Entry]:
+def entries_of(models: Sequence[File]) -> list[Entry]:
+    """One for each of the ``models``, under its own name."""
     return [Entry(model_name(model), model) for model in dict.fromkeys(models)]
-
-
-def read_experiment(path: Path) -> Plan:
-    """Each ``[models.NAME]`` holds changes to its ``base``, and may set ``graph`` or ``seeds``."""
-    content = read_toml(path)
-    for key in content:
-        require_choice("experiment key", key, _EXPERIMENT_KEYS)
-    base, models = content.pop("base", "mmugl"), content.pop("models", None)
-    if not (
-        isinstance(models, dict) and models and all(isinstance(m, dict) for m in models.values())
-    ):
-        raise KgtoolError(f"{path} needs one table or more such as [models.mine].")
-    for key, kind in {"tasks": list, "horizons": list, "settings": dict}.items():
-        if not isinstance(content.get(key, kind()), kind):
-            raise KgtoolError(f"In {path}, {key} must be a {'list' if kind is list else 'table'}.")
-    entries = []
-    for name, changes in models.items():
-        own, graph, seeds = (
-            changes.pop("base", base),
-            changes.pop("graph", None),
-            changes.pop("seeds", None),
-        )
-        beside = path.parent / str(own)
-        entries.append(Entry(name, beside if beside.is_file() else str(own), changes, graph, seeds))
-    return Plan(entries, **content)

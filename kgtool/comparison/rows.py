@@ -1,5 +1,6 @@
 """Finished runs into the rows of a comparison. Only equal tasks are paired."""
 
+import json
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +11,12 @@ from kgtool.comparison.plan import Column, Entry
 from kgtool.comparison.table import Row
 from kgtool.data.export import Export
 from kgtool.evaluation.bootstrap import defined, interval, resample
-from kgtool.evaluation.metrics import SCORING
+from kgtool.evaluation.metrics import SCORINGS
+from kgtool.evaluation.rows import MetricRow
 from kgtool.evaluation.scores import PatientScores
 from kgtool.ragged import Array
 from kgtool.runs.run import Run
-
-_TASK_SETTINGS = ("horizon_days", "observation_days", "first_day_drugs")
+from kgtool.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Cell:
         return dict(self.runs[0].manifest["settings"][self.column.task])
 
     @property
-    def stored(self) -> dict[str, dict[str, Any]]:
+    def stored(self) -> dict[str, MetricRow]:
         """The first run's test rows, by metric."""
         rows = self.runs[0].manifest["metrics"]
         wanted = self.column.task, "test"
@@ -44,7 +45,7 @@ def equal_tasks(cells: list[Cell]) -> tuple[dict[str, list[Cell]], list[str]]:
 
     It is split where its test visits, prediction times or labels differ between cells.
     """
-    found = defaultdict[str, dict[str, list[Cell]]](dict)
+    found = defaultdict[str, dict[str | None, list[Cell]]](dict)
     for cell in cells:
         task = cell.runs[0].manifest["tasks"][cell.column.task]["fingerprint"]
         found[cell.column.title].setdefault(task, []).append(cell)
@@ -89,8 +90,11 @@ def rows_of(title: str, cells: list[Cell], graphs: list[str], reference: str) ->
 def _difference(cell: Cell, groups: list[list[Cell]]) -> str:
     """What sets the cell's task apart from those of the other groups."""
     firsts = [group[0] for group in groups]
-    varying = [name for name in _TASK_SETTINGS if len({c.settings[name] for c in firsts}) > 1]
-    parts = [f"{name} = {cell.settings[name]:g}" for name in varying]
+    options = TASKS[cell.column.task].model_fields
+    varying = [
+        name for name in options if any(c.settings[name] != cell.settings[name] for c in firsts)
+    ]
+    parts = [f"{name} = {json.dumps(cell.settings[name]).removesuffix('.0')}" for name in varying]
     if len({c.export.path for c in firsts}) > 1:
         parts.append(cell.export.path.name)
     return ", ".join(parts) or cell.entry.name
@@ -106,7 +110,7 @@ def _resample_run(run: Run, task: str) -> dict[str, Array]:
     stored = PatientScores.load(run.path / f"{task}.scores.safetensors")
     rows = [row for row in run.manifest["metrics"] if row["task"] == task]
     threshold = next((row["threshold"] for row in rows if "threshold" in row), None)
-    metrics = SCORING[run.manifest["tasks"][task]["scoring"]].metrics(threshold)
+    metrics = SCORINGS[run.manifest["tasks"][task]["scoring"]].metrics(threshold)
     groups = {f", {name}": members for name, members in stored.subgroups.items()}
     found: dict[str, Array] = {}
     for suffix, members in {"": np.ones(len(stored.patient), bool), **groups}.items():
@@ -124,7 +128,6 @@ def _row(cell: Cell, title: str, graph: str, metric: str, values: Array, base: A
         paired = mean - base.mean(0)
         difference = defined(paired[0])
         difference_low, difference_high = interval(paired[1:])
-    shared = "samples", "prevalence", "events", "too_few", "unscored", "baseline", "baseline_name"
     return Row(
         model=cell.entry.name,
         graph=graph,
@@ -139,5 +142,11 @@ def _row(cell: Cell, title: str, graph: str, metric: str, values: Array, base: A
         difference_high=difference_high,
         seeds=len(values),
         seconds=float(np.mean([run.seconds(cell.column.task) for run in cell.runs])),
-        **{name: stored[name] for name in shared},
+        samples=stored["samples"],
+        prevalence=stored["prevalence"],
+        events=stored["events"],
+        too_few=stored["too_few"],
+        unscored=stored["unscored"],
+        baseline=stored["baseline"],
+        baseline_name=stored["baseline_name"],
     )

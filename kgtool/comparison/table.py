@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from kgtool.evaluation import FEWEST_EVENTS
+from kgtool.evaluation.rows import events_from_prevalence
 from kgtool.evaluation.score_text import TOO_FEW, baseline, count, span, unscored_share
 from kgtool.stored import read_manifest, replacing, write_manifest
 from kgtool.text_table import percent, text_table
@@ -56,7 +56,8 @@ class Comparison(list[Row]):
 
     def __init__(self, rows: list[Row], notes: list[str], path: Path) -> None:
         super().__init__(rows)
-        self.notes, self.path = notes, path
+        self.notes = notes
+        self.path = path
 
     @classmethod
     def load(cls, path: Path) -> "Comparison":
@@ -158,8 +159,8 @@ def _migrated(row: dict[str, Any]) -> dict[str, Any]:
     row = row | dict.fromkeys(["events", "unscored", "baseline", "baseline_name"])
     if not row["task"].startswith(("heart-failure", "readmission")):
         return row | {"too_few": False}
-    events = round((row["prevalence"] or 0) * row["samples"])
-    return row | {"events": events, "too_few": min(events, row["samples"] - events) < FEWEST_EVENTS}
+    events, too_few = events_from_prevalence(row["prevalence"], row["samples"])
+    return row | {"events": events, "too_few": too_few}
 
 
 def _markdown(text: str) -> str:

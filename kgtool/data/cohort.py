@@ -1,214 +1,133 @@
-"""An export's visits as arrays, and batches cut from them."""
+"""Patients' whole records as arrays, which tasks take their times and labels from."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 
-from kgtool.data.export import Edges, Export, Tokens
-from kgtool.data.links import Links
-from kgtool.models.batch import Bags, Visits, Vocabulary
-from kgtool.ragged import Array, offsets, owners, ranges
-
-FOREVER = 2**39  # seconds; later than any date
-
-
-@dataclass(frozen=True)
-class Events:
-    """One modality of all visits, each visit's in the order in which they became known."""
-
-    index: Array
-    ptr: Array
-    moments: Array
-    negated: Array | None = None
-
-    @classmethod
-    def timed(cls, tokens: Tokens, times: Array, negated: Array | None = None) -> "Events":
-        moments = _moment(owners(np.diff(tokens.ptr)), times)
-        order = np.argsort(moments, kind="stable")
-        polarity = None if negated is None else negated[order]
-        return cls(tokens.index[order], tokens.ptr, moments[order], polarity)
-
-    @property
-    def visit(self) -> Array:
-        """Each token's visit."""
-        return owners(np.diff(self.ptr))
-
-    def only(self, keep: Array) -> "Events":
-        negated = None if self.negated is None else self.negated[keep]
-        return Events(self.index[keep], offsets(keep)[self.ptr], self.moments[keep], negated)
-
-    def known_by(self, visit: Array, time: Array) -> Array:
-        """How many of each visit's tokens were known at the time."""
-        return np.asarray(
-            self.moments.searchsorted(_moment(visit, time), "right") - self.ptr[visit]
-        )
-
-    def first(self, visit: Array, sizes: Array) -> Array:
-        """The first tokens of each visit, end to end."""
-        return np.asarray(self.index[ranges(self.ptr[visit], sizes)])
-
-    def bags(self, visit: Array, sizes: Array) -> Bags:
-        rows = ranges(self.ptr[visit], sizes)
-        return Bags.of(
-            self.index[rows], sizes, None if self.negated is None else self.negated[rows]
-        )
-
-
-def _moment(visit: Array, time: Array) -> Array:
-    """One number that sorts by visit and then by time."""
-    return np.asarray(visit * (4 * FOREVER) + time)
+from kgtool.data.events import FOREVER, Events
+from kgtool.data.export import Export
+from kgtool.data.graph import Graph
+from kgtool.data.manifest import ExportManifest
+from kgtool.data.visits import UPCOMING, seconds, tokens_of
+from kgtool.modalities import MODALITIES
+from kgtool.ragged import Array, offsets, owners
 
 
 class Cohort:
-    """Arrays with one entry per visit. Times are seconds; an undated dataset counts its visits.
+    """Arrays with one entry per visit. A patient's visits are together, and in order.
 
-    A *view* of a visit is a row ``[visit, diagnoses, drugs, notes]`` that says how many tokens of
-    each modality can be seen. ``keep`` cuts the graph to that share of its nodes, and with
-    ``links`` batches say what each drug was given for.
+    Times are seconds since 1970. Without dates, each visit and each gap lasts one second.
+
+    Args:
+        graph: The codes and concepts that the visits name.
+        visits: As in an export.
+        about: That export's manifest.
+
+    Attributes:
+        patient: A number for each patient.
+        first: The row of the patient's first visit.
+        end: The row after the patient's last visit.
+        split: ``train``, ``validation`` or ``test``.
+        admitted: The time of the admission.
+        discharged: That of the discharge. Without one: the next admission, or ``FOREVER``.
+        undischarged: Whether the discharge is not recorded.
+        death: The time of the patient's death, or ``FOREVER``.
+        died: Whether they died in this stay.
+        strict: Whether the protocol is ``strict``.
+        ordered: Whether visits are in the order of time.
     """
 
-    def __init__(
-        self, export: Export, *, notes: bool = True, keep: float = 1, links: bool = False
-    ) -> None:
-        self.export, visits = export, export.visits
-        self.strict: bool = export.manifest["protocol"] == "strict"
-        self.ordered: bool = export.manifest["order"] == "time"
+    def __init__(self, graph: Graph, visits: pa.Table, about: ExportManifest) -> None:
+        self.graph = graph
+        self.visits = visits
+        self.about = about
+        self.strict = about["protocol"] == "strict"
+        self.ordered = about["order"] == "time"
         self.patient: Array = pd.factorize(visits["patient"].to_pandas())[0]
         starts = offsets(np.bincount(self.patient))
         self.first: Array = starts[self.patient]
         self.end: Array = starts[self.patient + 1]
         self.split: Array = np.asarray(visits["split"])
-        self.admitted = _seconds(visits["admitted"], np.arange(len(visits)) - self.first)
+        self.admitted = seconds(visits["admitted"], 2 * (np.arange(len(visits)) - self.first))
         self.undischarged: Array = np.asarray(
             pc.and_(visits["admitted"].is_valid(), visits["discharged"].is_null())
         )
-        self.discharged = _seconds(visits["discharged"], self._latest_ends())
-        self.death = _seconds(visits["death"], FOREVER)
+        following = np.where(self.is_last, FOREVER, np.roll(self.admitted, -1))
+        latest = np.where(self.undischarged, following, self.admitted + 1)
+        self.discharged = seconds(visits["discharged"], latest)
+        self.death = seconds(visits["death"], FOREVER)
         self.died: Array = np.asarray(visits["died"])
-        self.diagnoses, self.listed_diagnoses = self._diagnoses()
-        self.drugs = self._events("drugs", "drug_times")
-        self.notes = self._events("concepts", "concept_times") if notes else None
-        self.edges, self.with_links = export.graph.edges, links
-        if keep < 1:
-            self._drop_rare_concepts(keep)
-        if self.notes and not np.diff(self.notes.ptr)[self.split == "train"].any():
-            self.notes = None
-        pa.default_memory_pool().release_unused()
+        self._events: dict[str, Events] = {}
+
+    @classmethod
+    def of(cls, export: Export) -> "Cohort":
+        """All the visits of an ``export``."""
+        return cls(export.graph, export.visits, export.manifest)
 
     def __len__(self) -> int:
         return len(self.patient)
 
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        codes = self.export.graph.codes
-        kinds = codes["kind"][codes["known"]]
-        return Vocabulary(
-            keys=codes["key"].tolist(),
-            ancestors=[list(above) for above in codes["ancestors"]],
-            is_drug=(codes["kind"] == "drug").tolist(),
-            node=torch.tensor(codes["node"].to_numpy()),
-            diagnoses=int((kinds == "diagnosis").sum()),
-            drugs=int((kinds == "drug").sum()),
-            notes=self.notes is not None,
-        )
+    @property
+    def is_first(self) -> Array:
+        return np.asarray(self.first == np.arange(len(self)))
+
+    @property
+    def is_last(self) -> Array:
+        return np.asarray(self.end - 1 == np.arange(len(self)))
 
     @cached_property
-    def links(self) -> Links:
-        return Links.of(self)
-
-    def names(self, *, standardised: bool) -> torch.Tensor | None:
-        """Each node's name embedding, in the graphs that have them."""
-        x = self.export.graph.x
-        if x is None:
-            return None
-        return self._standardised_names if standardised else torch.from_numpy(x)
-
-    @cached_property
-    def _standardised_names(self) -> torch.Tensor:
-        """Mean 0 and deviation 1 over known nodes. Most of a raw vector is common to all names."""
-        x, known = torch.tensor(self.export.graph.x), self.export.graph.nodes["known"].sum()
-        x -= x[:known].mean(0)
-        return x.div_(x[:known].std())
+    def is_upcoming(self) -> Array:
+        """The empty visits that ``predict`` adds for each living patient's next one."""
+        return self.flagged(UPCOMING)
 
     def flagged(self, flag: str) -> Array:
-        flags = self.export.visits["flags"]
+        """The visits that have a ``flag``, such as ``organ-donor``."""
+        flags = self.visits["flags"]
         rows = pc.list_parent_indices(flags).filter(pc.equal(pc.list_flatten(flags), flag))
         return np.isin(np.arange(len(self)), np.asarray(rows))
 
-    def views(self, visit: Array, time: Array | None = None) -> Array:
-        """What was known of each visit at the time, or in the end."""
-        time = np.full(len(visit), FOREVER) if time is None else time
-        modalities = self.diagnoses, self.drugs, self.notes
-        sizes = [events.known_by(visit, time) if events else 0 * visit for events in modalities]
-        return np.stack([visit, *sizes], axis=1)
+    def has_code(self, modality: str, pattern: str) -> Array:
+        """The visits with a code of this ``modality`` whose key starts as the regex ``pattern``."""
+        events = self.events(modality)
+        matches = self.graph.codes["key"].str.match(pattern).to_numpy()
+        return np.bincount(events.visit, matches[events.index], len(self)) > 0
 
-    def visits(self, views: Array) -> Visits:
-        visit, diagnoses, drugs, notes = views.T
-        reasons = None
-        if self.with_links:
-            tokens = ranges(self.drugs.ptr[visit], drugs)
-            reasons = self.links.bags(tokens, np.repeat(offsets(diagnoses)[:-1], drugs))
-        return Visits(
-            self.diagnoses.bags(visit, diagnoses),
-            self.drugs.bags(visit, drugs),
-            self.notes.bags(visit, notes) if self.notes else None,
-            reasons,
-        )
+    def events(self, modality: str) -> Events:
+        """All tokens of a ``modality``. One without a time is known from the discharge."""
+        if modality not in self._events:
+            self._events[modality] = self._read_events(modality)
+            pa.default_memory_pool().release_unused()
+        return self._events[modality]
 
-    def _latest_ends(self) -> Array:
-        """A stay without a discharge time is taken to be over only by the next admission."""
-        is_last = self.end - 1 == np.arange(len(self))
-        following = np.where(is_last, FOREVER, np.roll(self.admitted, -1))
-        return np.where(self.undischarged, following, self.admitted)
+    def listed(self, modality: str) -> Array:
+        """How many tokens of a ``modality`` each visit lists itself.
 
-    def _drop_rare_concepts(self, keep: float) -> None:
-        """Concepts that only notes bring in lose their tokens and edges, the rarest first."""
-        graph, mentions = self.export.graph, self.export.tokens("concepts")
-        training = np.repeat(self.split == "train", np.diff(mentions.ptr))
-        counts = np.bincount(mentions.index[training], minlength=len(graph.nodes))
-        droppable = counts > 0
-        droppable[graph.codes["node"][graph.codes["known"]]] = False
-        rarest = np.flatnonzero(droppable)[np.argsort(counts[droppable], kind="stable")]
-        kept = np.ones(len(counts), bool)
-        kept[rarest[: round((1 - keep) * graph.nodes["known"].sum())]] = False
-        self.notes = self.notes.only(kept[self.notes.index]) if self.notes else None
-        self.edges = {name: _among(edges, kept) for name, edges in self.edges.items()}
-
-    def _diagnoses(self) -> tuple[Events, Array]:
-        """They are known from the discharge. Also gives how many each visit lists itself.
-
-        Those come first, before any that are known only as the reason for a treatment.
+        Those come first, before any diagnoses that are known only as the reason for a treatment.
         """
-        visits, tokens = self.export.visits, self.export.tokens("diagnoses")
-        visit = owners(np.diff(tokens.ptr))
-        implied = np.zeros(len(visit), bool)
-        if "implied" in visits.column_names:
-            implied = np.asarray(pc.list_flatten(visits["implied"]))
-            tokens = Tokens(tokens.index[np.lexsort((implied, visit))], tokens.ptr)
-        listed = np.bincount(visit[~implied], minlength=len(self))
-        return Events.timed(tokens, self.discharged[visit]), listed
+        events = self.events(modality)
+        implied = self._implied(modality)
+        if implied is None:
+            return events.sizes
+        return np.bincount(events.visit[~implied], minlength=len(self))
 
-    def _events(self, column: str, time_column: str) -> Events:
-        """What has no time of its own is known from the discharge."""
-        visits, tokens = self.export.visits, self.export.tokens(column)
-        times = np.repeat(self.discharged, np.diff(tokens.ptr))
-        times = _seconds(pc.list_flatten(visits[time_column]), times)
-        negated = np.asarray(pc.list_flatten(visits["negated"])) if column == "concepts" else None
-        return Events.timed(tokens, times, negated)
+    def _implied(self, modality: str) -> Array | None:
+        if modality != "diagnoses" or "implied" not in self.visits.column_names:
+            return None
+        return np.asarray(pc.list_flatten(self.visits["implied"]))
 
-
-def _among(edges: Edges, kept: Array) -> Edges:
-    both = kept[edges.edge_index].all(axis=0)
-    return Edges(
-        edges.edge_index[:, both], None if edges.edge_weight is None else edges.edge_weight[both]
-    )
-
-
-def _seconds(times: pa.ChunkedArray, otherwise: Array | int) -> Array:
-    seconds = times.cast(pa.timestamp("s")).cast(pa.int64()).fill_null(0)
-    return np.where(np.asarray(times.is_null()), otherwise, np.asarray(seconds))
+    def _read_events(self, name: str) -> Events:
+        modality = MODALITIES[name]
+        index, sizes = tokens_of(self.graph, self.visits, modality)
+        if (implied := self._implied(name)) is not None:
+            index = index[np.lexsort((implied, owners(sizes)))]
+        times = np.repeat(self.discharged, sizes)
+        if modality.times:
+            times = seconds(pc.list_flatten(self.visits[modality.times]), times)
+        attributes = {
+            column: np.asarray(pc.list_flatten(self.visits[column]))
+            for column in modality.attributes
+        }
+        return Events.of(index, sizes, times, **attributes)

@@ -1,23 +1,27 @@
 """An export as PyG's ``HeteroData``."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from torch_geometric.data import HeteroData
 
-from kgtool.data.export import Export
+from kgtool.data.graph import Graph
+from kgtool.data.visits import tokens_of
+from kgtool.modalities import MODALITIES
 from kgtool.ragged import Array, owners
 
-VISIT_EDGES = {"diagnoses": "diagnosed", "drugs": "prescribed", "concepts": "mentions"}
+_MASKS = {"train": "train_mask", "validation": "val_mask", "test": "test_mask"}
 
 
-def hetero_data(export: Export) -> HeteroData:
-    """One node type per kind of graph node, and ``visit`` with a mask for each split."""
-    graph, data = export.graph, HeteroData()
+def hetero_data(graph: Graph, visits: pa.Table) -> HeteroData:
+    """A node type per kind of node in ``graph``, and ``visit``, with masks, for the ``visits``."""
+    data = HeteroData()
     local = graph.nodes.groupby("kind").cumcount().to_numpy()
     for kind, nodes in graph.nodes.groupby("kind"):
         data[kind].num_nodes = len(nodes)
-        data[kind].key, data[kind].name = nodes["key"].tolist(), nodes["name"].tolist()
+        data[kind].key = nodes["key"].tolist()
+        data[kind].name = nodes["name"].tolist()
         data[kind].known = torch.tensor(nodes["known"].to_numpy())
         if graph.x is not None:
             data[kind].x = torch.tensor(graph.x[nodes.index])
@@ -26,29 +30,22 @@ def hetero_data(export: Export) -> HeteroData:
             data[edge_type].edge_index = torch.tensor(local[edges.edge_index])
             if edges.edge_weight is not None:
                 data[edge_type].edge_weight = torch.tensor(edges.edge_weight)
-    _add_visits(data, export, local)
+    _add_visits(data, graph, visits, local)
     return data
 
 
-def _add_visits(data: HeteroData, export: Export, local: Array) -> None:
-    graph, visits = export.graph, export.visits
+def _add_visits(data: HeteroData, graph: Graph, visits: pa.Table, local: Array) -> None:
     data["visit"].num_nodes = len(visits)
     data["visit"].key = visits["visit"].to_pylist()
     data["visit"].patient = visits["patient"].to_pylist()
-    for split, mask in {
-        "train": "train_mask",
-        "validation": "val_mask",
-        "test": "test_mask",
-    }.items():
+    for split, mask in _MASKS.items():
         data["visit"][mask] = torch.tensor(np.asarray(pc.equal(visits["split"], split)))
-    for column, relation in VISIT_EDGES.items():
-        tokens = export.tokens(column)
-        if not len(tokens.index):
+    for modality in MODALITIES.values():
+        rows, sizes = tokens_of(graph, visits, modality)
+        if not len(rows):
             continue
-        nodes = (
-            tokens.index if column == "concepts" else graph.codes["node"].to_numpy()[tokens.index]
-        )
-        edges = data["visit", relation, graph.nodes["kind"][nodes[0]]]
-        edges.edge_index = torch.tensor(np.stack([owners(np.diff(tokens.ptr)), local[nodes]]))
-        if column == "concepts":
-            edges.negated = torch.tensor(np.asarray(pc.list_flatten(visits["negated"])))
+        nodes = graph.token_nodes(modality, rows)
+        edges = data["visit", modality.relationship.lower(), graph.nodes["kind"][nodes[0]]]
+        edges.edge_index = torch.tensor(np.stack([owners(sizes), local[nodes]]))
+        for name in modality.attributes:
+            edges[name] = torch.tensor(np.asarray(pc.list_flatten(visits[name])))

@@ -1,18 +1,16 @@
 """Which of a visit's diagnoses each of its drugs was given for."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse
 
-from kgtool.models.batch import Bags
+from kgtool.data.cohort import Cohort
+from kgtool.data.events import Events
+from kgtool.data.visits import tokens_of
+from kgtool.modalities import MODALITIES
 from kgtool.ragged import Array, list_sizes, offsets, owners, ranges
-
-if TYPE_CHECKING:
-    from kgtool.data.cohort import Cohort, Events
 
 SMOOTHING = 5  # visits
 DRUGS_AT_ONCE = 500_000
@@ -27,80 +25,83 @@ class Links:
 
     place: Array
     ptr: Array
-    inferred: bool
 
     @classmethod
-    def of(cls, cohort: "Cohort") -> "Links":
-        """The source's own links, or else those that co-occurrence in training suggests."""
-        recorded = "drug_reasons" in cohort.export.visits.column_names
-        drug, place = _recorded(cohort) if recorded else _inferred(cohort)
-        sizes = np.bincount(drug, minlength=len(cohort.drugs.index))
-        return cls(place[np.argsort(drug, kind="stable")], offsets(sizes), not recorded)
+    def of(cls, cohort: Cohort, lift: Array | None) -> "Links":
+        """The ``cohort``'s own links or, given the ``lift`` of ``fit_lift``, those it suggests."""
+        drug, place = _recorded(cohort) if lift is None else _inferred(cohort, lift)
+        sizes = np.bincount(drug, minlength=len(cohort.events("drugs").index))
+        return cls(place[np.argsort(drug, kind="stable")], offsets(sizes))
 
-    def bags(self, tokens: Array, first_diagnosis: Array) -> Bags:
-        """One bag per drug token, of rows among a batch's diagnosis tokens."""
-        sizes = self.ptr[tokens + 1] - self.ptr[tokens]
-        rows = self.place[ranges(self.ptr[tokens], sizes)] + np.repeat(first_diagnosis, sizes)
-        return Bags.of(rows, sizes)
-
-    def complex_visits(self, cohort: "Cohort") -> Array:
-        """Whether each visit has two diagnoses with different sets of treatments."""
-        diagnoses, drug = cohort.diagnoses, owners(np.diff(self.ptr))
-        tags = np.random.default_rng(0).integers(2**40, size=len(cohort.vocabulary.keys))
-        token = diagnoses.ptr[cohort.drugs.visit[drug]] + self.place
-        sets = np.bincount(token, tags[cohort.drugs.index[drug]], len(diagnoses.index))
+    def complex_visits(self, cohort: Cohort) -> Array:
+        """Whether each visit of ``cohort`` has two diagnoses with different sets of treatments."""
+        diagnoses = cohort.events("diagnoses")
+        drugs = cohort.events("drugs")
+        drug = owners(np.diff(self.ptr))
+        tags = np.random.default_rng(0).integers(2**40, size=len(cohort.graph.codes))
+        token = diagnoses.ptr[drugs.visit[drug]] + self.place
+        sets = np.bincount(token, tags[drugs.index[drug]], len(diagnoses.index))
         differs = sets != sets[diagnoses.ptr[diagnoses.visit]]
         return np.bincount(diagnoses.visit, differs, len(cohort)) > 0
 
 
-def _recorded(cohort: "Cohort") -> tuple[Array, Array]:
-    export, codes = cohort.export, len(cohort.vocabulary.keys)
-    lists, drugs = pc.list_flatten(export.visits["drug_reasons"]), export.tokens("drugs")
+def fit_lift(cohort: Cohort) -> Array | None:
+    """P(drug | diagnosis) / P(drug) in the ``cohort``'s training split, unless it records links.
+
+    It is ``[known diagnoses + 1, known drugs + 1]``, with a zero row and column for other codes.
+    """
+    if cohort.about["facts"]["reasons"]:
+        return None
+    codes = cohort.graph.codes
+
+    def incidence(modality: str) -> scipy.sparse.csr_array:
+        events = cohort.events(modality)
+        entries = np.ones(len(events.index), np.float32), events.index, events.ptr
+        matrix = scipy.sparse.csr_array(entries, (len(cohort), len(codes)))
+        known = codes["known"] & (codes["kind"] == MODALITIES[modality].kind)
+        return matrix[cohort.split == "train"][:, np.flatnonzero(known)]
+
+    diagnoses = incidence("diagnoses")
+    drugs = incidence("drugs")
+    prior = drugs.sum(axis=0).clip(min=1) / drugs.shape[0]
+    both = (diagnoses.T @ drugs).toarray() + SMOOTHING * prior
+    return np.pad(both / (diagnoses.sum(axis=0)[:, None] + SMOOTHING) / prior, (0, 1))
+
+
+def _recorded(cohort: Cohort) -> tuple[Array, Array]:
+    graph = cohort.graph
+    lists = pc.list_flatten(cohort.visits["drug_reasons"])
+    drugs, sizes = tokens_of(graph, cohort.visits, MODALITIES["drugs"])
     of_drug = owners(list_sizes(lists))
-    visit = owners(np.diff(drugs.ptr))[of_drug]
-    reason = np.asarray(pc.index_in(pc.list_flatten(lists), pa.array(cohort.vocabulary.keys)))
+    visit = owners(sizes)[of_drug]
+    reason = graph.token_rows(MODALITIES["diagnoses"], pc.list_flatten(lists))
 
-    def token(events: "Events", code: Array) -> Array:
-        keys = events.visit * codes + events.index
+    def token(events: Events, code: Array) -> Array:
+        keys = events.visit * len(graph.codes) + events.index
         order = np.argsort(keys)
-        return np.asarray(order[keys.searchsorted(visit * codes + code, sorter=order)])
+        return np.asarray(order[keys.searchsorted(visit * len(graph.codes) + code, sorter=order)])
 
-    return token(cohort.drugs, drugs.index[of_drug]), token(
-        cohort.diagnoses, reason
-    ) - cohort.diagnoses.ptr[visit]
+    diagnoses = cohort.events("diagnoses")
+    place = token(diagnoses, reason) - diagnoses.ptr[visit]
+    return token(cohort.events("drugs"), drugs[of_drug]), place
 
 
-def _inferred(cohort: "Cohort") -> tuple[Array, Array]:
+def _inferred(cohort: Cohort, lift: Array) -> tuple[Array, Array]:
     """Each drug goes to the diagnosis that makes it likeliest, if any makes it likelier at all."""
-    lift, diagnoses, drugs = _lift(cohort), cohort.diagnoses, cohort.drugs
-    known, visits = cohort.vocabulary.diagnoses, drugs.visit
+    diagnoses = cohort.events("diagnoses")
+    drugs = cohort.events("drugs")
+    known_diagnoses, known_drugs = np.subtract(lift.shape, 1)
+    visits = drugs.visit
     found = [np.zeros((2, 0), np.int64)]
     for start in range(0, len(visits), DRUGS_AT_ONCE):
         visit = visits[start : start + DRUGS_AT_ONCE]
         sizes = diagnoses.ptr[visit + 1] - diagnoses.ptr[visit]
-        drug, place = start + owners(sizes), ranges(0 * sizes, sizes)
-        row = diagnoses.first(visit, sizes).clip(max=known)
-        score = lift[row, (drugs.index[drug] - known).clip(max=cohort.vocabulary.drugs)]
+        drug = start + owners(sizes)
+        place = ranges(np.zeros_like(sizes), sizes)
+        row = diagnoses.index[diagnoses.first(visit, sizes)].clip(max=known_diagnoses)
+        score = lift[row, (drugs.index[drug] - known_diagnoses).clip(max=known_drugs)]
         order = np.lexsort((-score, drug))
         best = order[np.diff(drug[order], prepend=-1) > 0]
         found.append(np.stack([drug[best], place[best]])[:, score[best] > 1])
     drug, place = np.hstack(found)
     return drug, place
-
-
-def _lift(cohort: "Cohort") -> Array:
-    """P(drug | diagnosis) / P(drug) in training, with a zero row and column for other codes."""
-    vocabulary, shape = cohort.vocabulary, (len(cohort), len(cohort.vocabulary.keys))
-    diagnoses, drugs = (
-        scipy.sparse.csr_array((np.ones(len(e.index), np.float32), e.index, e.ptr), shape)[
-            cohort.split == "train"
-        ]
-        for e in (cohort.diagnoses, cohort.drugs)
-    )
-    diagnoses, drugs = (
-        diagnoses[:, : vocabulary.diagnoses],
-        drugs[:, vocabulary.diagnoses : vocabulary.known],
-    )
-    prior = drugs.sum(axis=0).clip(min=1) / drugs.shape[0]
-    together = (diagnoses.T @ drugs).toarray() + SMOOTHING * prior
-    return np.pad(together / (diagnoses.sum(axis=0)[:, None] + SMOOTHING) / prior, (0, 1))

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgtool.ragged import Array, as_lists, list_sizes
+from kgtool.data.visits import seconds
+from kgtool.ragged import as_lists, list_sizes
 
 DAY = 86_400
 
@@ -12,8 +13,8 @@ DAY = 86_400
 def orders_are_dates(visits: pa.Table) -> bool:
     """Whether most orders of the training patients among ``visits`` start at midnight."""
     training = visits.filter(pc.equal(visits["split"], "train"))
-    seconds = _seconds(pc.list_flatten(training["drug_times"]).drop_null())
-    return bool(2 * np.sum(seconds % DAY == 0) > len(seconds))
+    starts = seconds(pc.list_flatten(training["drug_times"]).drop_null())
+    return bool(2 * np.sum(starts % DAY == 0) > len(starts))
 
 
 def at_end_of_day(visits: pa.Table) -> pa.Table:
@@ -23,14 +24,10 @@ def at_end_of_day(visits: pa.Table) -> pa.Table:
     """
     sizes = list_sizes(visits["drug_times"])
     times = pc.list_flatten(visits["drug_times"])
-    start = _seconds(times)
-    discharge = np.repeat(_seconds(visits["discharged"]), sizes)
+    start = seconds(times)
+    discharge = np.repeat(seconds(visits["discharged"]), sizes)
     end = np.where(discharge // DAY == start // DAY, discharge, start + DAY - 1)
     moved = np.where(start % DAY == 0, end, start)
     flat = pa.array(moved, pa.timestamp("s"), mask=np.asarray(times.is_null()))
     column = as_lists(sizes, flat).cast(visits["drug_times"].type)
     return visits.set_column(visits.column_names.index("drug_times"), "drug_times", column)
-
-
-def _seconds(times: pa.ChunkedArray) -> Array:
-    return np.asarray(times.cast(pa.timestamp("s")).cast(pa.int64()).fill_null(0))

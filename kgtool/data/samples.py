@@ -1,15 +1,30 @@
-"""A task's samples in one split, each cut to what was known when it is predicted."""
+"""A task's samples, each cut to what was known when it is predicted."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 import torch
 from torch import Tensor
 
-from kgtool.data.cohort import Cohort
-from kgtool.models.batch import MODALITIES, Batch
+from kgtool.data.inputs import Inputs
+from kgtool.models.batch import Batch
 from kgtool.ragged import Array, offsets, owners, ranges
-from kgtool.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What a task's samples see.
+
+    Attributes:
+        time: When each of the cohort's visits is predicted.
+        current: The modalities of a sample's own visit that it sees, as far as they are known.
+        uncut: Those of them that it sees whole, whatever the time.
+    """
+
+    time: Array
+    current: tuple[str, ...]
+    uncut: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -17,11 +32,11 @@ class Samples:
     """Sample ``i`` predicts ``visit[i]`` from the ``views`` that these arrays point to.
 
     Its history is ``history[start[i]:start[i] + length[i]]``. Samples whose histories are prefixes
-    of one another have the same start.
+    of one another have the same start. ``labels`` has a row for each of the cohort's visits.
     """
 
-    cohort: Cohort
-    task: Task
+    inputs: Inputs
+    labels: scipy.sparse.csr_array
     visit: Array
     views: Array
     history: Array
@@ -32,13 +47,19 @@ class Samples:
     def __len__(self) -> int:
         return len(self.visit)
 
+    @property
+    def patient(self) -> Array:
+        """Each sample's."""
+        return np.asarray(self.inputs.cohort.patient[self.visit])
+
     def by_patient(self) -> list[Array]:
         """The rows of each patient's samples."""
-        changes = np.flatnonzero(np.diff(self.cohort.patient[self.visit])) + 1
+        changes = np.flatnonzero(np.diff(self.patient)) + 1
         return np.split(np.arange(len(self)), changes) if len(self) else []
 
     def truth(self, rows: Array) -> Tensor:
-        return torch.from_numpy(self.task.truth[self.visit[rows]].toarray()).float()
+        """``[rows, labels]``: 1 where one of the samples ``rows`` has the label, and else 0."""
+        return torch.from_numpy(self.labels[self.visit[rows]].toarray()).float()
 
     def visits_read(self, rows: Array) -> Array:
         """The cohort's visit behind each of the visits of ``batch(rows)``."""
@@ -46,25 +67,28 @@ class Samples:
         return np.asarray(self.views[used, 0] if len(used) else self.visit[rows[:1]])
 
     def batch(self, rows: Array) -> Batch:
+        """What the samples ``rows`` may see."""
         starts, sequence = np.unique(self.start[rows], return_inverse=True)
         lengths = np.zeros(len(starts), np.int64)
         np.maximum.at(lengths, sequence, self.length[rows])
-        order = np.argsort(-lengths, kind="stable")
-        starts, lengths, sequence = starts[order], lengths[order], np.argsort(order)[sequence]
+        longest_first = np.argsort(-lengths, kind="stable")
+        lengths = lengths[longest_first]
+        past = self.history[ranges(starts[longest_first], lengths)]
 
-        used, past = self._views_read(rows), self.history[ranges(starts, lengths)]
-        own = None if self.current is None else used.searchsorted(self.current[rows])
+        used = self._views_read(rows)
         sequences = np.zeros((len(starts), max(lengths[0], 1)), np.int64)
-        sequences[owners(lengths), ranges(0 * lengths, lengths)] = used.searchsorted(past)
+        steps = ranges(np.zeros_like(lengths), lengths)
+        sequences[owners(lengths), steps] = used.searchsorted(past)
+        own = None if self.current is None else used.searchsorted(self.current[rows])
+        views = self.views[used] if len(used) else np.zeros((1, self.views.shape[1]), np.int64)
         return Batch(
-            visits=self.cohort.visits(
-                self.views[used] if len(used) else np.zeros((1, 4), np.int64)
-            ),
+            visits=self.inputs.visits(views),
             sequences=torch.from_numpy(sequences),
             sequence_lengths=tuple(lengths.tolist()),
-            sequence=torch.from_numpy(sequence),
+            sequence=torch.from_numpy(np.argsort(longest_first)[sequence]),
             length=torch.from_numpy(self.length[rows]),
             current=None if own is None else torch.from_numpy(own),
+            features=torch.from_numpy(self.inputs.features[self.visit[rows]]),
         )
 
     def _views_read(self, rows: Array) -> Array:
@@ -73,44 +97,59 @@ class Samples:
         return np.union1d(past, past[:0] if self.current is None else self.current[rows])
 
 
-def sample_counts(cohort: Cohort, task: Task) -> dict[str, dict[str, int]]:
-    """Where every visit went, each under the first reason that applies."""
-    kept, left_out = np.ones(len(cohort), bool), {}
-    for reason, applies in (task.left_out | task.unscorable).items():
-        left_out[reason] = int((kept & applies).sum())
-        kept &= ~applies
-    noted = {name: int(counts[kept].sum()) for name, counts in task.noted.items()}
-    return {"left_out": left_out, "noted": noted}
+def samples_of(
+    inputs: Inputs,
+    timing: Timing,
+    labels: scipy.sparse.csr_array,
+    visit: Array,
+    *,
+    any_order: bool = False,
+) -> Samples:
+    """The samples that predict some visits.
 
-
-def split_samples(cohort: Cohort, task: Task, split: str, *, every_visit: bool = False) -> Samples:
-    """With ``every_visit``, where visits are not in time order, all the others are the history."""
-    eligible = task.eligible & (cohort.split == split)
-    any_order = every_visit and not cohort.ordered
-    return samples_of(cohort, task, np.flatnonzero(eligible), any_order=any_order)
-
-
-def samples_of(cohort: Cohort, task: Task, visit: Array, *, any_order: bool = False) -> Samples:
-    """The samples that predict the given visits, which are in the cohort's order."""
-    time = task.time[visit] if cohort.strict and not any_order else None
+    Args:
+        inputs: The cohort, as the model reads it.
+        timing: What they see.
+        labels: ``[visits, labels]`` for the whole cohort.
+        visit: The rows to predict, in rising order.
+        any_order: The history is all the patient's other visits, which suits those without an order.
+    """
+    cohort = inputs.cohort
+    time = timing.time[visit]
     sizes = (cohort.end[visit] if any_order else visit) - cohort.first[visit]
-    sample, other = owners(sizes), ranges(cohort.first[visit], sizes)
-    visible = other != visit[sample] if time is None else cohort.discharged[other] <= time[sample]
-    sample, other = sample[visible], other[visible]
-    past = cohort.views(other, None if time is None else time[sample])
+    sample = owners(sizes)
+    other = ranges(cohort.first[visit], sizes)
+    cuts_history = cohort.strict and not any_order
+    visible = cohort.discharged[other] <= time[sample] if cuts_history else other != visit[sample]
+    sample = sample[visible]
+    past = inputs.views(other[visible], time[sample] if cuts_history else None)
 
-    own = cohort.views(visit, time)
-    if "drugs" in task.current:
-        own[:, 1] = np.diff(cohort.diagnoses.ptr)[visit]
-    else:  # medication reads the discharge diagnoses, but none that would give its drugs away
-        own[:, 1] = cohort.listed_diagnoses[visit]
-    own[:, 1:] *= np.isin(MODALITIES, task.current)
-    views, rows = _distinct(np.concatenate([past, own if task.current else own[:0]]))
-    history, length = rows[: len(past)], np.bincount(sample, minlength=len(visit))
-    current = rows[len(past) :] if task.current else None
-    return Samples(
-        cohort, task, visit, views, history, _shared_starts(history, length), length, current
-    )
+    own = _own_views(inputs, timing, visit) if timing.current else past[:0]
+    views, rows = _distinct(np.concatenate([past, own]))
+    history = rows[: len(past)]
+    length = np.bincount(sample, minlength=len(visit))
+    current = rows[len(past) :] if timing.current else None
+    starts = _shared_starts(history, length)
+    return Samples(inputs, labels, visit, views, history, starts, length, current)
+
+
+def _own_views(inputs: Inputs, timing: Timing, visit: Array) -> Array:
+    cohort = inputs.cohort
+    time = timing.time[visit]
+    discharged = cohort.discharged[visit]
+    # A discharge before the admission is a faulty time, and must not give the stay's codes away.
+    is_reversed = (discharged < cohort.admitted[visit]) & (time > discharged)
+    views = inputs.views(visit, np.where(is_reversed, discharged - 1, time))
+    for name, events in inputs.events.items():
+        column = inputs.column(name)
+        if name not in timing.current:
+            views[:, column] = 0
+        elif name in timing.uncut:
+            views[:, column] = events.sizes[visit]
+    if "drugs" not in timing.current:  # a diagnosis that only a drug names would give it away
+        column = inputs.column("diagnoses")
+        views[:, column] = np.minimum(views[:, column], cohort.listed("diagnoses")[visit])
+    return views
 
 
 def _distinct(views: Array) -> tuple[Array, Array]:

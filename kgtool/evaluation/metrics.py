@@ -5,7 +5,7 @@ a value per resample. So a thousand bootstrap resamples cost one matrix product.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,8 +15,6 @@ from kgtool.evaluation.scores import Scores
 from kgtool.ragged import Array, offsets
 
 Metric = Callable[[Scores, Array], Array]
-ONE_LABEL = "one label"
-FEW_LABELS = "few labels"
 RECALL_AT = (10, 20, 30, 40)
 COARSE_THRESHOLDS = tuple(n / 10 for n in range(1, 10))
 FINE_THRESHOLDS = tuple(n / 100 for n in [*range(1, 21), *range(25, 81, 5)])
@@ -91,15 +89,22 @@ class Scoring:
     """A task's metrics, its headline first.
 
     Those in ``thresholded`` share one threshold: the best on validation for the last of them.
+    One that ``ranks_labels`` within each sample reads none far down, so its scores may be pruned.
     """
 
     plain: dict[str, Metric]
     thresholded: dict[str, Callable[..., Array]]
     thresholds: tuple[float, ...] = FINE_THRESHOLDS
+    ranks_labels: bool = False
 
     @property
     def headline(self) -> str:
         return next(iter(self.plain))
+
+    def for_labels(self, labels: int) -> "Scoring":
+        """Less any recall at so many of the ``labels`` that every model has them all."""
+        trivial = {f"recall@{k}" for k in RECALL_AT if k >= labels}
+        return replace(self, plain={n: m for n, m in self.plain.items() if n not in trivial})
 
     def choose_threshold(self, validation: Scores) -> float | None:
         if not self.thresholded or not validation.truth.any():
@@ -116,9 +121,13 @@ class Scoring:
         }
 
 
-_BINARY = Scoring({"auroc": auroc, "auprc": auprc}, {"f1": weighted_f1})
-SCORING = {
-    "medication": Scoring(
+SCORINGS = {
+    "binary": Scoring({"auroc": auroc, "auprc": auprc}, {"f1": weighted_f1}),
+    "classes": Scoring({"w-auroc": weighted_auroc, "accuracy": partial(recall_at, k=1)}, {}),
+    "per label": Scoring(
+        {"w-auroc": weighted_auroc, "w-auprc": weighted_auprc}, {"w-f1": weighted_f1}
+    ),
+    "set": Scoring(
         {
             "auprc": sample_auprc,
             "f1@0.3": partial(sample_f1, threshold=0.3),
@@ -126,19 +135,14 @@ SCORING = {
         },
         {"f1": sample_f1, "jaccard": sample_jaccard},
         COARSE_THRESHOLDS,
+        ranks_labels=True,
     ),
-    "diagnosis": Scoring(
+    "ranking": Scoring(
         {"inflated-w-f1": inflated_weighted_f1, "auprc": sample_auprc}
         | {f"recall@{k}": partial(recall_at, k=k) for k in RECALL_AT},
         {"w-f1": weighted_f1},
+        ranks_labels=True,
     ),
-    ONE_LABEL: _BINARY,
-    FEW_LABELS: Scoring(
-        {"w-auroc": weighted_auroc, "w-auprc": weighted_auprc}, {"w-f1": weighted_f1}
-    ),
-    "heart-failure": _BINARY,
-    "readmission": _BINARY,
-    "length-of-stay": Scoring({"w-auroc": weighted_auroc, "accuracy": partial(recall_at, k=1)}, {}),
 }
 
 

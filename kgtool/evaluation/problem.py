@@ -1,103 +1,83 @@
-"""One task on one cohort, ready for any model."""
+"""One task on one cohort, as one model reads it."""
 
 import hashlib
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 
+from kgtool.data import SPLITS
 from kgtool.data.cohort import Cohort
-from kgtool.data.export import Export
-from kgtool.data.samples import Samples, split_samples
-from kgtool.errors import KgtoolError
+from kgtool.data.inputs import Inputs
+from kgtool.data.links import Links, fit_lift
+from kgtool.data.model_graph import ModelGraph
+from kgtool.data.samples import Samples, samples_of
+from kgtool.errors import require_choice
 from kgtool.evaluation.bootstrap import Support, support
-from kgtool.evaluation.metrics import RECALL_AT, SCORING, Scoring, measure
+from kgtool.evaluation.metrics import SCORINGS, Scoring
 from kgtool.evaluation.scores import Scores
-from kgtool.export import SPLITS
-from kgtool.models.batch import Target
-from kgtool.models.model import Supervised
-from kgtool.ragged import Array, in_parts
+from kgtool.models.target import Target
+from kgtool.ragged import Array, offsets
 from kgtool.tasks.code_labels import OUTSIDE
-from kgtool.tasks.task import (
-    Task,
-    UnsupportedTask,
-    define,
-    history_slices,
-    with_first_visits,
-)
-from kgtool.training.architectures import architecture_of, cohort_options
-from kgtool.training.hardware import Hardware
-from kgtool.training.settings import Settings
-from kgtool.training.trainer import Stage
-
-EVALUATION_SAMPLES = 512
+from kgtool.tasks.labels import Labels
+from kgtool.tasks.question import Question
+from kgtool.tasks.task import FIRST_VISIT, Task, UnsupportedTask, any_of
 
 
 @dataclass(frozen=True)
 class Problem:
-    name: str
-    cohort: Cohort
-    settings: Settings
+    """The samples, target and metrics of a training.
 
-    @cached_property
-    def _as_scored(self) -> Task:
-        return define(self.name, self.cohort, self.settings)
+    Attributes:
+        task: What is asked.
+        inputs: The cohort, as the model reads it.
+        every_visit: Training also takes first visits, and any order of visits that have none.
+        slices: MiME's slices are scored too.
+    """
 
-    @cached_property
-    def task(self) -> Task:
-        task = self._as_scored
-        if self.settings.every_visit:
-            task = with_first_visits(self.cohort, task)
-        slices = history_slices(self.cohort, task) if self.settings.slices else {}
-        return replace(task, subgroups=task.subgroups | slices)
+    task: Task
+    inputs: Inputs
+    every_visit: bool = False
+    slices: bool = False
 
     @property
-    def scoring_name(self) -> str:
-        return self.task.scoring or self.name
+    def name(self) -> str:
+        return self.task.name
 
     @property
+    def cohort(self) -> Cohort:
+        return self.inputs.cohort
+
+    @cached_property
+    def question(self) -> Question:
+        return Question(self.task, self.cohort)
+
+    @property
+    def labels(self) -> Labels:
+        return self.question.labels
+
+    @cached_property
     def scoring(self) -> Scoring:
-        """The task's metrics, less any recall at so many labels that every model has them all."""
-        scoring = SCORING[self.scoring_name]
-        trivial = {f"recall@{k}" for k in RECALL_AT if k >= len(self.task.labels)}
-        return replace(scoring, plain={n: m for n, m in scoring.plain.items() if n not in trivial})
+        scoring = SCORINGS[require_choice("scoring", self.labels.scoring, SCORINGS)]
+        return scoring.for_labels(len(self.labels.names))
 
-    def support(self, scores: Scores, patient: Array) -> Support:
-        """What these ``scores`` of the task rest on, given each sample's ``patient``."""
-        task = self.task
-        return support(scores, patient, len(task.labels), classes=task.output == "multiclass")
-
-    @property
-    def caveats(self) -> list[str]:
-        """What a reader of this task's test scores has to be told."""
-        visit = self.samples["test"].visit
-        outside = self.task.noted[OUTSIDE][visit].sum() if OUTSIDE in self.task.noted else 0
-        if not outside:
-            return list(self.task.caveats)
-        share = outside / (outside + self.task.truth[visit].sum())
-        partial_truth = (
-            f"In {self.name}, {share:.1%} of the scored test visits' codes are not among the "
-            "labels, and take no part in the scores."
-        )
-        return [*self.task.caveats, partial_truth]
-
-    @property
-    def fingerprint(self) -> str:
-        """Equal where the same test visits are asked the same question, with the same answers."""
-        task, visit = self.task, self.samples["test"].visit
-        ids = self.cohort.export.visits["visit"].take(visit).to_pylist()
-        total = hashlib.sha256(repr([self.scoring_name, task.labels, task.current, ids]).encode())
-        for array in (task.time[visit], *task.truth[visit].sorted_indices().nonzero()):
-            total.update(array.astype(np.int64).tobytes())
-        return total.hexdigest()[:16]
+    @cached_property
+    def subgroups(self) -> dict[str, Array]:
+        """The visits that are also scored apart."""
+        return self.question.subgroups | (self._history_slices() if self.slices else {})
 
     @cached_property
     def samples(self) -> dict[str, Samples]:
-        every_visit = self.settings.every_visit
+        eligible = ~any_of(self._left_out, len(self.cohort))
+        any_order = self.every_visit and not self.cohort.ordered
         return {
-            split: split_samples(
-                self.cohort, self.task, split, every_visit=every_visit and split == "train"
+            split: samples_of(
+                self.inputs,
+                self.question.timing,
+                self.labels.truth,
+                np.flatnonzero(eligible & (self.cohort.split == split)),
+                any_order=any_order and split == "train",
             )
             for split in SPLITS
         }
@@ -105,76 +85,105 @@ class Problem:
     @cached_property
     def target(self) -> Target:
         """Raises ``UnsupportedTask`` where there is nothing to learn from."""
-        task = self._as_scored  # so that the prior is the same for every model
-        truth = task.truth[task.eligible & (self.cohort.split == "train")]
-        if not truth.shape[0]:
-            rules = task.left_out | task.unscorable
-            reasons = ", ".join(reason for reason, applies in rules.items() if applies.any())
+        # Without the visits of every_visit, so that the prior is the same for every model.
+        truth = self.labels.truth[self.question.eligible & (self.cohort.split == "train")]
+        count = truth.shape[0]
+        if not count:
+            reasons = ", ".join(reason for reason, each in self._left_out.items() if each.any())
             raise UnsupportedTask(f"no training visit gives a sample ({reasons})")
-        if task.label_of_code is None and architecture_of(self.settings).needs_code_labels:
-            raise UnsupportedTask(
-                "this model repeats a visit's codes, and the labels are not codes"
-            )
-        prior = truth.sum(axis=0) / truth.shape[0]
-        if (task.output != "multilabel" or task.scoring) and not (prior % 1).any():
-            raise UnsupportedTask(f"all {truth.shape[0]:,} training samples have the same label")
-        label_of_code = None if task.label_of_code is None else torch.tensor(task.label_of_code)
-        return Target(
-            task.output,
-            torch.tensor(prior).float(),
-            label_of_code,
-            task.current,
-            self.cohort.ordered,
+        prior = truth.sum(axis=0) / count
+        if not (prior % 1).any() and not self.scoring.ranks_labels:
+            raise UnsupportedTask(f"all {count:,} training samples have the same label")
+        return target_of(
+            self.task,
+            self.inputs.model_graph,
+            output=self.labels.output,
+            prior=torch.tensor(prior).float(),
+            current=self.question.timing.current,
+            ordered=self.cohort.ordered,
         )
 
-    def stage(self, objective: Supervised, hardware: Hardware) -> Stage:
-        train = self.samples["train"]
-        return Stage(
-            self.name,
-            objective,
-            train.by_patient(),
-            lambda rows: (train.batch(rows), train.truth(rows)),
-            lambda: self._validation_cost(objective, hardware.device),
-            replays=architecture_of(self.settings).replays,
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader of this task's test scores has to be told."""
+        labels = self.labels
+        visit = self.samples["test"].visit
+        outside = labels.noted[OUTSIDE][visit].sum() if OUTSIDE in labels.noted else 0
+        if not outside:
+            return list(labels.caveats)
+        share = outside / (outside + labels.truth[visit].sum())
+        partial_truth = (
+            f"In {self.name}, {share:.1%} of the scored test visits' codes are not among the "
+            "labels, and take no part in the scores."
         )
+        return [*labels.caveats, partial_truth]
 
-    def _validation_cost(self, objective: Supervised, device: torch.device) -> float | None:
-        """The loss, or minus the headline metric where that is chosen and defined."""
-        samples, scoring = self.samples["validation"], self.scoring
-        if self.settings.fine_tuning.select == "metric":
-            value = measure(scoring.plain[scoring.headline], predict(objective, samples, device))
-            if value is not None:
-                return -value
-        total = 0.0
-        for rows in _parts(samples):
-            loss = objective(samples.batch(rows).to(device), samples.truth(rows).to(device))
-            total += len(rows) * loss.item()
-        return total / len(samples) if len(samples) else None
+    @property
+    def fingerprint(self) -> str:
+        """Equal where the same test visits are asked the same question, with the same answers."""
+        labels = self.labels
+        timing = self.question.timing
+        visit = self.samples["test"].visit
+        ids = self.cohort.visits["visit"].take(visit).to_pylist()
+        total = hashlib.sha256(repr([labels.scoring, labels.names, timing.current, ids]).encode())
+        for array in (timing.time[visit], *labels.truth[visit].sorted_indices().nonzero()):
+            total.update(array.astype(np.int64).tobytes())
+        return total.hexdigest()[:16]
+
+    def support(self, scores: Scores, patient: Array) -> Support:
+        """What these ``scores`` of the task rest on, given each sample's ``patient``."""
+        return support(scores, patient, self.target.labels, classes=self.target.exclusive)
+
+    def visit_counts(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The visits that give no sample, by their first reason; and what is noted of the rest."""
+        kept = np.ones(len(self.cohort), bool)
+        left_out = {}
+        for reason, applies in self._left_out.items():
+            left_out[reason] = int((kept & applies).sum())
+            kept &= ~applies
+        return left_out, {name: int(each[kept].sum()) for name, each in self.labels.noted.items()}
+
+    @cached_property
+    def _left_out(self) -> dict[str, Array]:
+        """A first visit may train where there is an input: itself, or others that have no order."""
+        cohort = self.cohort
+        rules = dict(self.question.left_out)
+        for reason, applies in self.question.unscorable.items():
+            rules[reason] = applies | rules.get(reason, False)
+        if self.every_visit and FIRST_VISIT in rules:
+            has_others = (cohort.end - cohort.first > 1) & (not cohort.ordered)
+            has_input = has_others | bool(self.question.timing.current)
+            rules[FIRST_VISIT] = rules[FIRST_VISIT] & ~(has_input & (cohort.split == "train"))
+        return rules
+
+    def _history_slices(self) -> dict[str, Array]:
+        """By the number of visits that a sample sees, and the share of those that are complex."""
+        cohort = self.cohort
+        stop = np.arange(len(cohort)) + (1 if "drugs" in self.question.timing.current else 0)
+        complex_so_far = offsets(Links.of(cohort, fit_lift(cohort)).complex_visits(cohort))
+        visits = stop - cohort.first
+        share = 100 * (complex_so_far[stop] - complex_so_far[cohort.first]) / visits.clip(min=1)
+        band = np.digitize(share, [15, 30])
+        slices = {f"up to {most} visits": visits <= most for most in (10, 20, 30)}
+        for number, name in enumerate(["0-15", "15-30", "30-100"]):
+            slices[f"complexity {name}%"] = band == number
+        return slices
 
 
-def make_problems(export: Export, settings: dict[str, Settings]) -> list[Problem]:
-    """One per task. Those that ask the same of the cohort share it."""
-    cohort = cache(partial(Cohort, export))
-    return [
-        Problem(task, cohort(**cohort_options(chosen)), chosen) for task, chosen in settings.items()
-    ]
+def target_of(
+    task: Task,
+    model_graph: ModelGraph,
+    *,
+    output: str,
+    prior: torch.Tensor,
+    current: tuple[str, ...],
+    ordered: bool,
+) -> Target:
+    """The ``task`` for a model on ``model_graph``.
 
-
-@torch.no_grad()
-def predict(objective: Supervised, samples: Samples, device: torch.device) -> Scores:
-    """Score in float32, whatever precision the model was trained in."""
-    objective.eval()
-    parts = []
-    for rows in _parts(samples):
-        probabilities = objective.probabilities(samples.batch(rows).to(device))
-        if not probabilities.isfinite().all():
-            raise KgtoolError(
-                "The model's scores are not numbers (NaN), so its training has diverged. "
-                "Lower its learning_rate."
-            )
-        parts.append(Scores.of(probabilities, samples.truth(rows).to(device), int(rows[0])))
-    return Scores.join(parts)
-
-
-def _parts(samples: Samples) -> list[Array]:
-    return in_parts(np.arange(len(samples)), EVALUATION_SAMPLES)
+    ``output``, ``prior``, ``current`` and ``ordered`` are as in ``Target``.
+    """
+    label_of_code = task.label_of_code(model_graph.whole)
+    own = None if label_of_code is None else torch.tensor(label_of_code[model_graph.kept_codes])
+    visible = tuple(name for name in model_graph.vocabulary.modalities if name in current)
+    return Target(output, prior, own, visible, ordered)

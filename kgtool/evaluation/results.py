@@ -1,33 +1,31 @@
-"""A model on the held-out splits: its metrics beside the baselines', and its predictions."""
+"""Scores on the held-out splits as a run stores them: metrics beside the baselines', and rows."""
 
 from dataclasses import asdict
 from itertools import product
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from kgtool.data.samples import Samples
 from kgtool.evaluation.bootstrap import baseline_columns, estimate
 from kgtool.evaluation.metrics import measure
-from kgtool.evaluation.problem import Problem, predict
+from kgtool.evaluation.problem import Problem
+from kgtool.evaluation.rows import MetricRow
 from kgtool.evaluation.scores import ALL_LABELS_UP_TO, TOP, PatientScores, Scores
 from kgtool.evaluation.trivial import trivial_scores
-from kgtool.models.model import Supervised
+from kgtool.ragged import Array
 
 HELD_OUT = ("validation", "test")
 
 
-def held_out_scores(
-    objective: Supervised, problem: Problem, device: torch.device
-) -> dict[str, Scores]:
-    return {split: predict(objective, problem.samples[split], device) for split in HELD_OUT}
+def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[MetricRow]:
+    """One row per split and metric of the ``problem``, from a model's ``scores`` by split.
 
-
-def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[dict[str, Any]]:
-    """One row per split and metric. Model and baselines each take a threshold from validation."""
-    task, cohort, scoring = problem.task, problem.cohort, problem.scoring
+    The model and the baselines each take a threshold from validation.
+    """
+    cohort = problem.cohort
+    scoring = problem.scoring
     trivial = {split: trivial_scores(problem, split) for split in HELD_OUT}
     threshold = scoring.choose_threshold(scores["validation"])
     metrics = scoring.metrics(threshold)
@@ -36,15 +34,16 @@ def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[dict[str, A
         for baseline, validation in trivial["validation"].items()
     }
     groups = {"": np.ones(len(cohort), bool)}
-    groups |= {f", {name}": members for name, members in task.subgroups.items()}
+    groups |= {f", {name}": members for name, members in problem.subgroups.items()}
+    is_unscored = problem.question.asked & ~problem.question.eligible
     rows = []
     for split, (suffix, group) in product(HELD_OUT, groups.items()):
-        visit = problem.samples[split].visit
-        members = group[visit]
+        samples = problem.samples[split]
+        members = group[samples.visit]
         own = scores[split].of_samples(members)
-        patient = cohort.patient[visit[members]]
+        patient = samples.patient[members]
         size = problem.support(own, patient)
-        unscored = task.asked & ~task.eligible & group & (cohort.split == split)
+        unscored = int(np.sum(is_unscored & group & (cohort.split == split)))
         others = {baseline: each.of_samples(members) for baseline, each in trivial[split].items()}
         for name, found in estimate(metrics, own, patient, size).items():
             baselines = {
@@ -52,39 +51,52 @@ def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[dict[str, A
                 for baseline, each in others.items()
             }
             row = {"task": problem.name, "split": split, "metric": name + suffix, **found}
-            row |= baseline_columns(baselines) | asdict(size) | {"unscored": int(unscored.sum())}
+            row |= baseline_columns(baselines) | asdict(size) | {"unscored": unscored}
             if name in scoring.thresholded:
                 row["threshold"] = threshold
-            rows.append(row)
+            rows.append(cast(MetricRow, row))
     return rows
 
 
 def for_resampling(problem: Problem, scores: Scores) -> PatientScores:
-    visit = problem.samples["test"].visit
-    subgroups = {name: members[visit] for name, members in problem.task.subgroups.items()}
-    return PatientScores(scores, problem.cohort.patient[visit], subgroups)
+    """The ``problem``'s test ``scores`` with what ``compare`` needs to resample them."""
+    samples = problem.samples["test"]
+    subgroups = {name: members[samples.visit] for name, members in problem.subgroups.items()}
+    return PatientScores(scores, samples.patient, subgroups)
 
 
 def prediction_table(problem: Problem, scores: dict[str, Scores]) -> pa.Table:
+    """The rows of ``predictions.parquet`` for the ``problem``'s ``scores`` by split."""
     tables = []
     for split, each in scores.items():
         samples = problem.samples[split]
-        tables.append(score_table(problem, samples, each, np.full(len(samples), split)))
+        splits = np.full(len(samples), split)
+        tables.append(score_table(problem.name, problem.labels.names, samples, each, splits))
     return pa.concat_tables(tables)
 
 
-def score_table(problem: Problem, samples: Samples, scores: Scores, splits: np.ndarray) -> pa.Table:
-    """Each visit's labels from the likeliest down. Past 1,000: the top 100 and the true ones."""
-    visits, labels = problem.cohort.export.visits, problem.task.labels
+def score_table(
+    task: str, labels: list[str], samples: Samples, scores: Scores, splits: Array
+) -> pa.Table:
+    """Each visit's labels from the likeliest down. Past 1,000: the top 100 and the true ones.
+
+    Args:
+        task: Its name.
+        labels: Their names.
+        samples: What was scored.
+        scores: Theirs.
+        splits: Each sample's.
+    """
+    visits = samples.inputs.cohort.visits
     if len(labels) > ALL_LABELS_UP_TO:
         scores = scores.where(scores.truth | (scores.rank < TOP))
     visit = samples.visit[scores.sample]
     columns = {
-        "task": pa.repeat(problem.name, len(visit)),
+        "task": pa.repeat(task, len(visit)),
         "split": pa.array(splits, pa.string()).take(scores.sample),
         "patient": visits["patient"].take(visit),
         "visit": visits["visit"].take(visit),
-        "label": pa.array(labels).take(scores.label),
+        "label": pa.array(labels, pa.string()).take(scores.label),
         "score": scores.score,
         "truth": scores.truth,
     }

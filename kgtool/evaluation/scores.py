@@ -1,4 +1,4 @@
-"""Predicted scores, reduced to the entries that any metric can depend on."""
+"""Predicted scores, sorted once for every metric."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -20,9 +20,8 @@ LOWEST_THRESHOLD = 0.01
 class Scores:
     """One entry per sample and label, by sample and then by falling score.
 
-    Past 1,000 labels, a sample keeps those that are true, near the top or above the lowest
-    threshold. ``rank`` counts from 0 over all labels, with ties in label order. ``at_least`` is the
-    number of all labels that score as much or more.
+    ``rank`` counts from 0 over all labels, with ties in label order. ``at_least`` is the number of
+    all labels that score as much or more.
     """
 
     sample: Array
@@ -33,15 +32,24 @@ class Scores:
     at_least: Array
 
     @classmethod
-    def of(cls, score: Tensor, truth: Tensor, first_sample: int = 0) -> "Scores":
-        """From ``[samples, labels]`` probabilities and their 0/1 truth."""
+    def of(
+        cls, score: Tensor, truth: Tensor, first_sample: int = 0, *, prune: bool = False
+    ) -> "Scores":
+        """Sort them.
+
+        Args:
+            score: ``[samples, labels]`` probabilities.
+            truth: Their 0 or 1.
+            first_sample: The number of the first.
+            prune: Past 1,000 labels, keep only those that are true, near the top or above the lowest
+                threshold. That is all that the metrics of a ``Scoring`` which ``ranks_labels`` read.
+        """
         score, label = score.sort(dim=1, descending=True, stable=True)
         truth = truth.gather(1, label).bool()
         ranks = torch.arange(score.size(1), device=score.device)
-        top = TOP if len(ranks) > ALL_LABELS_UP_TO else len(ranks)
-        keep = (
-            truth | (score > LOWEST_THRESHOLD) | (ranks < truth.sum(1, keepdim=True).clamp(min=top))
-        )
+        top = TOP if prune and len(ranks) > ALL_LABELS_UP_TO else len(ranks)
+        is_near_top = ranks < truth.sum(1, keepdim=True).clamp(min=top)
+        keep = truth | (score > LOWEST_THRESHOLD) | is_near_top
         sample, rank = keep.nonzero().T
         at_least = torch.searchsorted(-score, -score, right=True, out_int32=True)
         columns = sample + first_sample, label[keep], score[keep], truth[keep], rank, at_least[keep]
@@ -92,10 +100,7 @@ class PatientScores:
     def load(cls, path: Path) -> "PatientScores":
         with reading(path):
             arrays = safetensors.numpy.load_file(path)
-        scores, patient = (
-            Scores(*(arrays.pop(f.name) for f in fields(Scores))),
-            arrays.pop("patient"),
-        )
-        return cls(
-            scores, patient, {k.removeprefix("subgroup/"): arrays[k] for k in sorted(arrays)}
-        )
+        scores = Scores(*(arrays.pop(f.name) for f in fields(Scores)))
+        patient = arrays.pop("patient")
+        subgroups = {name.removeprefix("subgroup/"): arrays[name] for name in sorted(arrays)}
+        return cls(scores, patient, subgroups)

@@ -5,9 +5,10 @@ import scipy.sparse
 import torch
 
 from kgtool.data.samples import Samples
-from kgtool.evaluation.problem import EVALUATION_SAMPLES, Problem
+from kgtool.evaluation.predictor import parts_of
+from kgtool.evaluation.problem import Problem
 from kgtool.evaluation.scores import Scores
-from kgtool.ragged import Array, in_parts, offsets, ranges
+from kgtool.ragged import Array, offsets, ranges
 
 
 def trivial_scores(problem: Problem, split: str) -> dict[str, Scores]:
@@ -18,20 +19,19 @@ def trivial_scores(problem: Problem, split: str) -> dict[str, Scores]:
     break ties by frequency.
     """
     samples = problem.samples[split]
-    logits = problem.target.prior_logits
-    prior = logits.softmax(0) if problem.task.output == "multiclass" else logits.sigmoid()
-    truth = problem.task.truth.astype(np.float32)
+    prior = problem.target.probabilities(problem.target.prior_logits)
+    truth = problem.labels.truth.astype(np.float32)
     parts: dict[str, list[Scores]] = {"frequency": []}
-    if problem.task.known_history:
+    if problem.labels.known_history:
         parts |= {"last-visit": [], "history": []}
-    for rows in in_parts(np.arange(len(samples)), EVALUATION_SAMPLES):
+    for rows in parts_of(samples):
         true = samples.truth(rows)
         for name, found in parts.items():
             score = prior.expand_as(true)
             if name != "frequency":
                 share = _earlier_visits(samples, rows, last_only=name == "last-visit") @ truth
                 score = 0.95 * torch.from_numpy(share.toarray()) + 0.01 * score
-            found.append(Scores.of(score, true, int(rows[0])))
+            found.append(Scores.of(score, true, int(rows[0]), prune=problem.scoring.ranks_labels))
     return {name: Scores.join(found) for name, found in parts.items()}
 
 
@@ -42,4 +42,4 @@ def _earlier_visits(samples: Samples, rows: Array, *, last_only: bool) -> scipy.
     views = samples.history[ranges(samples.start[rows] + length - sizes, sizes)]
     weights = np.repeat(1 / sizes.clip(min=1), sizes).astype(np.float32)
     entries = weights, samples.views[views, 0], offsets(sizes)
-    return scipy.sparse.csr_array(entries, shape=(len(rows), len(samples.cohort)))
+    return scipy.sparse.csr_array(entries, shape=(len(rows), samples.labels.shape[0]))

@@ -7,15 +7,15 @@ from difflib import get_close_matches
 import pandas as pd
 
 from kgtool.cypher import statement
-from kgtool.data.export import Graph
+from kgtool.data.graph import Graph
 from kgtool.database import Database
 from kgtool.database.browsing import BrowserLink
 from kgtool.errors import KgtoolError
 from kgtool.explanation.drawing import ROOT, Drawing, relation_names
 from kgtool.explanation.subgraph import Faithfulness, explain_node
 from kgtool.loading import current_cui
-from kgtool.models.mmugl.model import Mmugl
-from kgtool.models.model import Model
+from kgtool.models.capabilities import EmbedsConcepts
+from kgtool.runs.reloading import TaskModel
 from kgtool.runs.run import Run
 from kgtool.text_table import text_table
 
@@ -59,41 +59,45 @@ class ConceptExplanation:
 def explain(
     db: Database,
     run: Run,
-    graph: Graph,
-    model: Model,
+    model: TaskModel,
     concept: str,
     *,
-    task: str,
     size: int,
     threshold: float,
     seed: int,
     seeds: int,
 ) -> ConceptExplanation:
-    if not (isinstance(model, Mmugl) and model.backbone.concepts.depth):
+    """Explain a ``concept`` in a ``model`` of a ``run``, and draw that in ``db``.
+
+    ``size``, ``threshold``, ``seed`` and ``seeds`` are as in ``Explainer.concept``.
+    """
+    estimator = model.predictor.estimator
+    if not (isinstance(estimator, EmbedsConcepts) and estimator.concept_embedding().depth):
         raise KgtoolError(f"{run.manifest['model']} has no GNN to explain. Give a --run of mmugl.")
-    node, keys, names = _find(db, graph, concept), graph.nodes["key"], graph.nodes["name"]
+    graph = model.model_graph.graph
+    node = _find(db, graph, concept)
+    keys = graph.nodes["key"]
+    names = graph.nodes["name"]
     found = explain_node(
-        model.backbone.concepts, node, size=size, threshold=threshold, seed=seed, seeds=seeds
+        estimator.concept_embedding(), node, size=size, threshold=threshold, seed=seed, seeds=seeds
     )
-    edges, drawing, ties = found.edges, Drawing(), []
+    edges = found.edges
+    drawing = Drawing()
     numbers = {
         row: drawing.node("Focus" if row == node else "Neighbour", keys[row], names[row])
         for row in dict.fromkeys([node, *edges["far"]])
     }
     drawing.edge(numbers[node], "EXPLAINS", ROOT, "embedding")
     relations = relation_names(db, list(zip(keys[edges["far"]], keys[edges["near"]], strict=True)))
+    ties = []
     for edge, (relation, forward) in zip(edges.to_dict("records"), relations, strict=True):
         a, b = (edge["far"], edge["near"]) if forward else (edge["near"], edge["far"])
-        ties.append(
-            Tie(keys[a], names[a], relation, keys[b], names[b], edge["weight"], edge["spread"])
-        )
-        caption = f"{relation} {edge['weight']:.2f}"
-        drawing.edge(
-            numbers[a], "TIES", numbers[b], caption, weight=edge["weight"], spread=edge["spread"]
-        )
+        facts = {"weight": edge["weight"], "spread": edge["spread"]}
+        ties.append(Tie(keys[a], names[a], relation, keys[b], names[b], **facts))
+        drawing.edge(numbers[a], "TIES", numbers[b], f"{relation} {edge['weight']:.2f}", **facts)
     subject = {
         "concept": keys[node],
-        "task": task,
+        "task": model.settings.task.name,
         "size": size,
         "threshold": threshold,
         "seed": seed,
@@ -108,7 +112,9 @@ def explain(
 
 def _find(db: Database, graph: Graph, wanted: str) -> int:
     """The node of a CUI, a code, a name or a synonym."""
-    nodes, codes, text = graph.nodes, graph.codes, wanted.strip().lower()
+    nodes = graph.nodes
+    codes = graph.codes
+    text = wanted.strip().lower()
     if re.fullmatch(r"c\d{7}", text) and text.upper() not in set(nodes["key"]):
         text = current_cui(db, text).lower()
     spellings = [codes["key"], codes["key"].str.partition(":")[2], codes["name"]]
@@ -117,8 +123,8 @@ def _find(db: Database, graph: Graph, wanted: str) -> int:
     if not rows:
         found = db.stream(statement("explain/synonyms"), cuis=nodes["key"].tolist(), name=text)
         rows = set(nodes.index[nodes["key"].isin([cui for (cui,) in found])])
-    if len(rows) == 1:
-        return int(rows.pop())
+    if nodes["key"][sorted(rows)].nunique() == 1:  # it may be in the trees of two kinds
+        return int(min(rows))
     if rows:
         raise KgtoolError(f"{wanted} could be {', '.join(nodes['key'][sorted(rows)])}. Give one.")
     close = get_close_matches(text, nodes["name"].str.lower().tolist(), n=3)

@@ -10,8 +10,9 @@ import scipy.sparse
 from scipy.sparse.csgraph import dijkstra
 
 from kgtool.cypher import statement
-from kgtool.data.export import Graph
+from kgtool.data.graph import Graph
 from kgtool.database import Database
+from kgtool.modalities import MODALITIES
 
 MARGIN = 70  # characters on each side of a mention
 LONGEST_PATH = 2  # edges
@@ -35,10 +36,9 @@ def named(tokens: pd.DataFrame, graph: Graph) -> pd.DataFrame:
 
     That is its highest ancestor that holds under half of the codes of its kind, such as a chapter.
     """
-    in_notes, above = tokens["modality"] == "notes", graph.codes.explode("ancestors")
-    shares = above.groupby(["kind", "ancestors"]).size() / graph.codes[
-        "kind"
-    ].value_counts().rename_axis("kind")
+    in_notes = tokens["modality"].isin([n for n, each in MODALITIES.items() if not each.kind])
+    sizes = graph.codes["kind"].value_counts().rename_axis("kind")
+    shares = graph.codes.explode("ancestors").groupby(["kind", "ancestors"]).size() / sizes
     broad = set(shares[shares >= 0.5].index.get_level_values("ancestors"))
     codes = graph.codes.iloc[tokens["index"][~in_notes]].set_index(tokens.index[~in_notes])
     paths = zip(codes["key"], codes["ancestors"], strict=True)

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
+from kgtool.caller_state import preserved_state
+from kgtool.data.cohort import Cohort
+from kgtool.data.visits import UPCOMING
 from kgtool.database import Database, connect
 from kgtool.errors import KgtoolError, require_choice
-from kgtool.evaluation.problem import Problem
 from kgtool.explanation import concept, patient
 from kgtool.explanation.concept import ConceptExplanation
 from kgtool.explanation.patient import PatientExplanation
-from kgtool.export.extension import UPCOMING, current_records, extend
+from kgtool.export.extension import current_cohort
 from kgtool.export.records import changed_patients
-from kgtool.models.model import Supervised
 from kgtool.pages.page import write_page
-from kgtool.runs.reloading import export_of, load_model, require_same_scores
+from kgtool.runs.reloading import LoadedRun
 from kgtool.runs.run import open_run
 from kgtool.stored import require_writable
 from kgtool.workspace import File, Home, Workspace
@@ -26,19 +27,23 @@ logger = logging.getLogger(__name__)
 
 
 class Explainer:
-    """Explains a run, by default the latest, and writes each explanation into the graph.
+    """Explains a run, and writes each explanation into the graph.
 
-    A ``task`` that is left out is the run's first.
+    Args:
+        run: Its folder or name. By default, the latest.
+        export: The run's export, if it has been moved. Only a run of an earlier kgtool needs it.
+        home: The workspace.
     """
 
     def __init__(
         self, run: File | None = None, *, export: File | None = None, home: Home = None
     ) -> None:
-        self.workspace, self.run = Workspace.at(home), open_run(run, home=home)
-        self.export = export_of(self.run, export, self.workspace)
-        self._loaded = cache(lambda task: load_model(self.run, task, self.export))
-        self._verify = cache(lambda task: require_same_scores(self.run, [task], self.export))
+        self.workspace = Workspace.at(home)
+        self.run = open_run(run, home=self.workspace)
+        self._loaded = LoadedRun(self.run, self.workspace, export)
+        self._model = cache(self._loaded.model)
 
+    @preserved_state()
     def concept(
         self,
         name: str,
@@ -49,17 +54,26 @@ class Explainer:
         seed: int = 0,
         seeds: int = 3,
     ) -> ConceptExplanation:
-        """The edges that a concept's embedding rests on. ``name`` is a CUI, a code or a name."""
+        """The edges that a concept's embedding rests on.
+
+        Args:
+            name: A CUI, a code or a name.
+            task: Whose model is explained. By default, the run's first.
+            size: The most edges to show.
+            threshold: The least weight of an edge, from 0 to 1.
+            seed: That of the first mask.
+            seeds: How many masks to learn, for the mean and the spread.
+        """
         task = self._checked(task, size)
         if not (0 <= threshold <= 1 and 1 <= seeds <= 20):
             raise KgtoolError("The threshold must be from 0 to 1, and the seeds from 1 to 20.")
-        model = self._loaded(task)[1].model
+        model = self._model(task)
         with connect(self.workspace) as db, db.exclusive():
             return concept.explain(
-                db, self.run, self.export.graph, model, name,
-                task=task, size=size, threshold=threshold, seed=seed, seeds=seeds,
-            )  # fmt: skip
+                db, self.run, model, name, size=size, threshold=threshold, seed=seed, seeds=seeds
+            )
 
+    @preserved_state()
     def patient(
         self,
         patient_id: str,
@@ -71,50 +85,54 @@ class Explainer:
         seed: int = 0,
         html: File | None = None,
     ) -> PatientExplanation:
-        """What drives a score: by default that of the likeliest label, at the last visit.
+        """What drives a score, in the record that ``predict`` scores: as the graph has it now.
 
-        The record is the one that ``predict`` scores: as the graph has it now.
-        ``html`` saves the explanation as a page, which holds passages of the notes.
+        Args:
+            patient_id: The patient.
+            task: By default, the run's first.
+            visit: A visit's id, or ``upcoming``. By default, the last.
+            label: By default, the likeliest.
+            size: How many codes and concepts to name.
+            seed: For the random removals that faithfulness is compared with.
+            html: Also save it as this page, which holds passages of the notes.
         """
-        task, id_ = self._checked(task, size), str(patient_id)
+        task = self._checked(task, size)
+        id_ = str(patient_id)
         if html:
             require_writable(Path(html))
         with connect(self.workspace) as db, db.exclusive():
-            loaded = self._with_patient(db, task, id_, upcoming=visit == UPCOMING)
+            cohort = self._record(db, task, id_, upcoming=visit == UPCOMING)
+            is_extended = cohort.graph is not self._loaded.contents.graph
+            model = self._loaded.model(task, cohort.graph) if is_extended else self._model(task)
             found = patient.explain(
-                db, self.run, *loaded, id_, visit=visit, label=label, size=size, seed=seed
+                db, self.run, model, cohort, visit=visit, label=label, size=size, seed=seed
             )
         if html:
             write_page(Path(html), "patient.html", explanation=found)
         return found
 
-    def _with_patient(
-        self, db: Database, task: str, id_: str, *, upcoming: bool
-    ) -> tuple[Problem, Supervised]:
-        """The model on the patient's current record. The loaded one serves if that is unchanged."""
-        visits = self.export.visits
-        exported = visits.filter(pc.equal(visits["patient"], id_)).drop_columns("split")
+    def _record(self, db: Database, task: str, id_: str, *, upcoming: bool) -> Cohort:
+        """The current one or, if that is refused and has gained no visit, the exported one."""
+        about = self._loaded.contents.about
+        graph = self._loaded.contents.graph
+        export = self._loaded.export
+        inputs = self._loaded.settings(task).options.inputs
         try:
-            records = current_records(
-                db, self.export, [id_], with_notes=self.run.reads_notes([task])
-            )
+            cohort, notices = current_cohort(db, about, graph, [id_], inputs, export)
         except KgtoolError as error:
-            dataset = self.export.manifest["dataset"]
-            if upcoming or not len(exported) or changed_patients(db, dataset, [id_], exported):
+            if upcoming or export is None:
                 raise
-            logger.warning("%s So this explains the record as it was exported.", error)
-            return self._loaded(task)
-        if (
-            not upcoming
-            and records.visits.drop_columns("split").to_pylist() == exported.to_pylist()
-        ):
-            return self._loaded(task)
-        return load_model(self.run, task, extend(db, self.export, records))
+            exported = export.visits.filter(pc.equal(export.visits["patient"], id_))
+            if not len(exported) or changed_patients(db, about["dataset"], [id_], exported):
+                raise
+            cohort = Cohort(graph, exported, about)
+            notices = [f"{error} So this explains the record as it was exported."]
+        for notice in notices:
+            logger.warning("%s", notice)
+        return cohort
 
     def _checked(self, task: str | None, size: int) -> str:
         if not 1 <= size <= LARGEST:
             raise KgtoolError(f"The size must be from 1 to {LARGEST}, not {size}.")
         trained = self.run.manifest["tasks"]
-        task = require_choice("trained task", task or next(iter(trained)), trained)
-        self._verify(task)
-        return task
+        return require_choice("trained task", task or next(iter(trained)), trained)

@@ -6,28 +6,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from kgtool.cypher import statement
-from kgtool.data.export import Graph
-from kgtool.data.samples import samples_of
+from kgtool.data.cohort import Cohort
+from kgtool.data.graph import Graph
+from kgtool.data.visits import UPCOMING
 from kgtool.database import Database
 from kgtool.database.browsing import BrowserLink
 from kgtool.errors import KgtoolError
-from kgtool.evaluation.problem import Problem
-from kgtool.explanation.attribution import attribute
+from kgtool.explanation.attribution import attribute, feature_effects
 from kgtool.explanation.context import Passage, mentions, named, passage, tying_paths
 from kgtool.explanation.drawing import ROOT, Drawing, relation_names
 from kgtool.explanation.subgraph import Faithfulness
-from kgtool.export.extension import UPCOMING
-from kgtool.models.model import Supervised
-from kgtool.runs.prediction import predictable
+from kgtool.modalities import MODALITIES
+from kgtool.ragged import Array
+from kgtool.runs.reloading import TaskModel
 from kgtool.runs.run import Run
+from kgtool.tasks.question import Question
 from kgtool.text_table import text_table
 
 PASSAGES_DRAWN = 3
 TIED_DRIVERS = 6
-_KINDS = {"diagnoses": "diagnosis", "drugs": "drug", "notes": "note concept"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,10 @@ class Driver:
 
 @dataclass(frozen=True)
 class PatientExplanation:
-    """``attention`` holds the 90th percentile over the tokens of each category and of each note."""
+    """``attention`` holds the 90th percentile over the tokens of each category and of each note.
+
+    ``visits`` holds the effect of each visit, and ``features`` that of age and of sex.
+    """
 
     id: str
     run: str
@@ -61,6 +63,7 @@ class PatientExplanation:
     score: float
     visits: dict[str, float]
     drivers: list[Driver]
+    features: dict[str, float]
     attention: dict[str, dict[str, float]]
     paths: list[list[str]]
     faithfulness: Faithfulness
@@ -69,6 +72,9 @@ class PatientExplanation:
     def __str__(self) -> str:
         rows = [
             [d.visit, d.kind, d.title, f"{d.effect:+.2f}", _quote(d.passage)] for d in self.drivers
+        ]
+        rows += [
+            ["", "patient", name, f"{effect:+.2f}", ""] for name, effect in self.features.items()
         ]
         check = self.faithfulness
         return (
@@ -83,73 +89,85 @@ class PatientExplanation:
 def explain(
     db: Database,
     run: Run,
-    problem: Problem,
-    objective: Supervised,
-    patient: str,
+    model: TaskModel,
+    cohort: Cohort,
     *,
     visit: str | None,
     label: str | None,
     size: int,
     seed: int,
 ) -> PatientExplanation:
-    cohort, export = problem.cohort, problem.cohort.export
-    ids, row = np.asarray(export.visits["visit"]), _choose_visit(problem, patient, visit)
-    samples = samples_of(cohort, problem.task, np.array([row]))
-    batch, names = samples.batch(np.arange(1)), export.graph.codes.set_index("key")["name"]
-    found = attribute(objective, batch, _choose_label(problem.task.labels, label), size, seed)
-    seen = ids[samples.visits_read(np.arange(1))]
-    tokens = named(found.tokens, export.graph).assign(visit=lambda rows: seen[rows["visit"]])
-    categories = db.stream(
-        statement("explain/code_names"), keys=tokens["category"].dropna().unique().tolist()
-    )
-    tokens["category"] = tokens["category"].replace({row[0]: row[1] for row in categories})
+    """Explain the one patient of a ``cohort`` by a ``model`` of a ``run``, and draw that in ``db``.
 
-    notes = mentions(db, export.manifest["dataset"], seen.tolist(), with_text=True)
-    if cohort.strict:
-        notes = notes[~(notes["time"].astype(float) > problem.task.time[row])]
+    ``visit``, ``label``, ``size`` and ``seed`` are as in ``Explainer.patient``.
+    """
+    graph = model.model_graph.graph
+    question = Question(model.settings.task, cohort)
+    patient = cohort.visits["patient"][0].as_py()
+    ids = np.where(cohort.is_upcoming, UPCOMING, np.asarray(cohort.visits["visit"]))
+    row = _choose_visit(question, patient, ids, visit)
+    samples = model.samples(cohort, np.array([row]))
+    batch = samples.batch(np.arange(1))
+    found = attribute(model.predictor, batch, _choose_label(model.labels, label), size, seed)
+    columns = model.model_graph.vocabulary.feature_columns
+    features = feature_effects(model.predictor, batch, found.label, columns)
+
+    seen = ids[samples.visits_read(np.arange(1))]
+    tokens = named(found.tokens, graph).assign(visit=lambda rows: seen[rows["visit"]])
+    categories = tokens["category"].dropna().unique().tolist()
+    category_names = db.stream(statement("explain/code_names"), keys=categories)
+    tokens["category"] = tokens["category"].replace(dict(category_names))
+    notes = mentions(db, cohort.about["dataset"], seen.tolist(), with_text=True)
+    if cohort.strict and "notes" not in question.timing.uncut:
+        notes = notes[~(notes["time"].astype(float) > question.timing.time[row])]
     leading = tokens.head(size).dropna(subset="effect").query("effect != 0")
     drivers = [_driver(token, notes) for _, token in leading.iterrows()]
-    paths = tying_paths(export.graph, leading["node"].drop_duplicates().head(TIED_DRIVERS).tolist())
+    paths = tying_paths(graph, leading["node"].drop_duplicates().head(TIED_DRIVERS).tolist())
 
-    key = problem.task.labels[found.label]
-    title, visits = names.get(key, key), dict(zip(seen, found.visits.tolist(), strict=True))
-    shown = UPCOMING if cohort.flagged(UPCOMING)[row] else ids[row]
-    subject = {
-        "patient": patient,
-        "visit": shown,
-        "task": problem.name,
-        "label": key,
-        "size": size,
-        "seed": seed,
-    }
-    drawing = _draw(db, export.graph, visits, drivers, leading["node"].tolist(), paths)
+    key = model.labels[found.label]
+    title = next(iter(graph.codes["name"][graph.codes["key"] == key]), key)
+    visits = dict(zip(seen, found.visits.tolist(), strict=True))
+    task = question.task.name
+    subject = {"patient": patient, "visit": ids[row], "task": task, "label": key}
+    drawing = _draw(db, graph, visits, drivers, leading["node"].tolist(), paths)
     id_, link = drawing.write(
-        db, run, subject, f"{title} {found.score:.0%}", found.faithfulness, score=found.score
+        db,
+        run,
+        subject | {"size": size, "seed": seed},
+        f"{title} {found.score:.0%}",
+        found.faithfulness,
+        score=found.score,
+        **{f"{name}_effect": effect for name, effect in features.items()},
     )
     return PatientExplanation(
-        id_, run.manifest["id"], patient, shown, problem.name, title, found.score, visits, drivers,
-        _attention(tokens, notes), [export.graph.nodes["name"][path].tolist() for path in paths],
-        found.faithfulness, link,
-    )  # fmt: skip
-
-
-def _choose_visit(problem: Problem, patient: str, visit: str | None) -> int:
-    """By default the last real visit that can be predicted, else the upcoming one."""
-    own = np.asarray(pc.equal(problem.cohort.export.visits["patient"], patient))
-    rows, upcoming = np.flatnonzero(predictable(problem) & own), problem.cohort.flagged(UPCOMING)
-    ids = np.where(
-        upcoming[rows], UPCOMING, np.asarray(problem.cohort.export.visits["visit"])[rows]
+        id=id_,
+        run=run.manifest["id"],
+        patient=patient,
+        visit=ids[row],
+        task=task,
+        label=title,
+        score=found.score,
+        visits=visits,
+        drivers=drivers,
+        features=features,
+        attention=_attention(tokens, notes),
+        paths=[graph.nodes["name"][path].tolist() for path in paths],
+        faithfulness=found.faithfulness,
+        link=link,
     )
-    choices = dict(zip(ids.tolist(), rows.tolist(), strict=True))
+
+
+def _choose_visit(question: Question, patient: str, ids: Array, visit: str | None) -> int:
+    """By default the last real visit that can be predicted, else the upcoming one."""
+    rows = np.flatnonzero(question.predictable)
+    choices = dict(zip(ids[rows].tolist(), rows.tolist(), strict=True))
+    task = question.task.name
     if not choices:
         raise KgtoolError(
-            f"Patient {patient} has no visit that {problem.name} can predict. "
-            f"Try another --task{'' if visit == UPCOMING else ', or --visit upcoming'}."
+            f"Patient {patient} has no visit that {task} can predict. Try another --task."
         )
     if visit is not None and visit not in choices:
-        raise KgtoolError(
-            f"For patient {patient} and {problem.name}, --visit takes: {', '.join(choices)}."
-        )
+        raise KgtoolError(f"For patient {patient} and {task}, --visit takes: {', '.join(choices)}.")
     return int(choices[visit or max(reversed(choices), key=lambda id_: id_ != UPCOMING)])
 
 
@@ -173,7 +191,7 @@ def _driver(token: "pd.Series[Any]", notes: pd.DataFrame) -> Driver:
     facts = token.to_dict()
     return Driver(
         facts["visit"],
-        _KINDS[facts["modality"]],
+        MODALITIES[facts["modality"]].title,
         facts["key"],
         facts["name"],
         facts["negated"],
@@ -210,7 +228,9 @@ def _draw(
     nodes: list[int],
     paths: list[list[int]],
 ) -> Drawing:
-    drawing, stays, drawn = Drawing(), dict[str, int](), dict[int, int]()
+    drawing = Drawing()
+    stays: dict[str, int] = {}
+    drawn: dict[int, int] = {}
     quoted = [driver for driver in drivers if driver.passage][:PASSAGES_DRAWN]
     for driver, node in zip(drivers, nodes, strict=True):
         if (id_ := driver.visit) not in stays:
@@ -235,7 +255,8 @@ def _draw(
                 "Passage", driver.passage.note, _quote(driver.passage, 13), **quote
             )
             drawing.edge(source, "QUOTES", number, "note")
-    keys, names = graph.nodes["key"], graph.nodes["name"]
+    keys = graph.nodes["key"]
+    names = graph.nodes["name"]
     steps = list({frozenset(step): step for path in paths for step in pairwise(path)}.values())
     for (a, b), (name, forward) in zip(
         steps, relation_names(db, [(keys[a], keys[b]) for a, b in steps]), strict=True

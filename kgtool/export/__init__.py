@@ -4,4 +4,3 @@ COHORTS = ("cgl", "chet")
 GRAPHS = ("umls", "icd-atc", "icd-atc-co")
 PROTOCOLS = ("strict", "paper")
 SAPBERT = "cambridgeltl/SapBERT-from-PubMedBERT-fulltext"
-SPLITS = ("train", "validation", "test")

@@ -13,25 +13,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgtool.cypher import statement
-from kgtool.data.export import FILES, Export, Graph, write_export
+from kgtool.data.export import FILES, Export, write_export
+from kgtool.data.graph import Graph
 from kgtool.data.order_dates import at_end_of_day, orders_are_dates
+from kgtool.data.visits import keys_in
 from kgtool.database import Database, connect, finished_loads
 from kgtool.database.loads import loaded_datasets
+from kgtool.datasets import DATASETS
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
-from kgtool.export.cohorts import Cohort, choose_cohort
+from kgtool.export.cohorts import PublishedCohort, choose_cohort
 from kgtool.export.cooccurrence import cooccurrence_edges
 from kgtool.export.graphs import Pair, tree_graph, umls_graph
 from kgtool.export.labels import read_labels
 from kgtool.export.names import NameEncoder
-from kgtool.export.records import Records, lacking_parts, read_records
+from kgtool.export.records import (
+    Records,
+    has_relationship,
+    has_unread_notes,
+    lacking_parts,
+    read_records,
+)
 from kgtool.export.split import read_split, with_split
-from kgtool.export.statistics import graph_statistics, split_statistics
-from kgtool.export.vocabulary import code_table, keys_in
+from kgtool.export.vocabulary import code_table
+from kgtool.modalities import MODALITIES
 from kgtool.parallel import in_threads
 from kgtool.ragged import in_parts
 from kgtool.sources import select_sources
-from kgtool.stored import fingerprint, scratch_in
+from kgtool.stored import scratch_in
 from kgtool.workspace import Home, Workspace
 
 
@@ -85,7 +94,9 @@ def export_graph(
         with_notes = notes and graph == "umls"
         about["extraction"] = _extraction(db, dataset, loads) if with_notes else None
         with_reasons = loads[dataset].get("reasons", False)
-        records = read_records(db, dataset, with_notes=with_notes, with_reasons=with_reasons)
+        about["facts"] = DATASETS[dataset].facts | {"reasons": with_reasons}
+        modalities = [name for name in MODALITIES if name != "notes" or with_notes]
+        records = read_records(db, dataset, modalities, with_reasons=with_reasons)
         if members := cohort and _cohort(db, dataset, cohort, records.visits, chosen):
             chosen, about["cohort"] = members.split, members.flow
         visits, about["patients_left_out"] = with_split(records.visits, chosen)
@@ -142,16 +153,9 @@ def build_graph(
 
 def store(workspace: Workspace, graph: Graph, records: Records, about: dict[str, Any]) -> Export:
     """Write the export under a name that follows from its content."""
-    visits = records.visits
-    splits = dict(zip(visits["patient"].to_pylist(), visits["split"].to_pylist(), strict=True))
-    about = about | {
-        "split": fingerprint(splits),
-        "orders": records.orders,
-        "statistics": graph_statistics(graph, visits, records.tree),
-        "splits": split_statistics(graph, visits),
-    }
+    about = about | {"orders": records.orders}
     with scratch_in(workspace.folder("exports")) as scratch:
-        manifest = write_export(scratch, graph, visits, about).manifest
+        manifest = write_export(scratch, graph, records.visits, about).manifest
         parts = [about["dataset"], about["graph"], about["protocol"], manifest["fingerprint"][:8]]
         (folder := scratch.with_name("-".join(parts))).mkdir(mode=0o700, exist_ok=True)
         # An earlier folder of this name has the same content, so it stays whole meanwhile.
@@ -181,10 +185,9 @@ def _choose_sources(loads: dict[str, Any], wanted: str | Iterable[str] | None) -
 
 def _extraction(db: Database, dataset: str, loads: dict[str, Any]) -> dict[str, Any] | None:
     """How the dataset's notes were read, if it has any."""
-    (contents,) = db.read(statement("export/contents"), dataset=dataset)
-    if not contents["notes"]:
+    if not has_relationship(db, dataset, "HAS_NOTE"):
         return None
-    if contents["unread_notes"] or "notes" not in loads:
+    if has_unread_notes(db, dataset, loads):
         raise KgtoolError(
             f"The notes of {dataset} have not been read. Run `kgtool extract`, or give --no-notes."
         )
@@ -208,7 +211,7 @@ def _with_order_times(records: Records) -> Records:
 
 def _cohort(
     db: Database, dataset: str, name: str, visits: pa.Table, chosen: dict[str, str] | None
-) -> Cohort:
+) -> PublishedCohort:
     rows = db.stream(statement("export/noted_visits"), dataset=dataset) if name == "cgl" else ()
     return choose_cohort(name, visits, {visit for (visit,) in rows}, chosen)
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgtool.data import SPLITS
+from kgtool.data.visits import keys_in
 from kgtool.errors import KgtoolError
-from kgtool.export import SPLITS
-from kgtool.export.vocabulary import keys_in
 from kgtool.ragged import list_sizes
 
 SEED = 6669
@@ -19,7 +19,7 @@ PUBLISHED_SIZES = {"cgl": (6000, 125, 1221), "chet": (6000, 493, 1000)}
 
 
 @dataclass(frozen=True)
-class Cohort:
+class PublishedCohort:
     """``split`` is for the whole dataset, and ``flow`` says how the ``patients`` were chosen."""
 
     patients: list[str]
@@ -37,7 +37,7 @@ class Cohort:
 
 def choose_cohort(
     name: str, visits: pa.Table, noted: Collection[str], chosen: dict[str, str] | None
-) -> Cohort:
+) -> PublishedCohort:
     """Apply the rules, and split by them unless the user has ``chosen``. The rest only train.
 
     ``noted`` holds the visits with a note other than a discharge summary, which ``cgl`` asks for.
@@ -76,7 +76,7 @@ def choose_cohort(
         raise KgtoolError(f"No patient of the split is in the {name} cohort. Check --split.")
     else:
         flow["not_held_out"] = sum(chosen.get(id_, "train") != "train" for id_ in outside)
-    return Cohort(patients, chosen | outside, flow)
+    return PublishedCohort(patients, chosen | outside, flow)
 
 
 def _visits_of(visits: pa.Table, patients: list[str]) -> pa.Table:

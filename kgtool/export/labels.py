@@ -16,6 +16,7 @@ from kgtool.errors import KgtoolError
 from kgtool.loaders.files.formats import NoHeader
 from kgtool.loaders.files.tables import Table
 from kgtool.loaders.staging import staging
+from kgtool.modalities import CODED
 from kgtool.stored import file_fingerprint
 from kgtool.text_files import read_text
 
@@ -28,7 +29,7 @@ _EXAMPLES = 5
 _ATC_GROUP = re.compile(r"[A-Z](\d\d[A-Z]?)?")  # levels 1 to 3
 
 
-class Listed(NamedTuple):
+class ListedCode(NamedTuple):
     code: str
     system: str | None
     group: str | None
@@ -39,7 +40,7 @@ class Listed(NamedTuple):
 class LabelList:
     path: Path
     fingerprint: str
-    rows: list[Listed]
+    rows: list[ListedCode]
     unread_columns: list[str]
 
     def relabel(self, codes: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -47,8 +48,9 @@ class LabelList:
 
         Only known codes decide which labels there are, and which kinds keep their default ones.
         """
-        groups, unmatched = self._match(codes["key"].tolist())
-        listed = codes["key"].isin(groups.keys())
+        can_be_label = codes["kind"].map(lambda kind: CODED[kind].core).astype(bool)
+        groups, unmatched = self._match(codes["key"][can_be_label].unique().tolist())
+        listed = can_be_label & codes["key"].isin(groups.keys())
         group = codes["key"].map(groups).astype("str")
         name = group.fillna(codes["key"])
         chosen = listed & (listed & codes["known"]).groupby([codes["kind"], name]).transform("any")
@@ -162,7 +164,7 @@ def _plain_list(path: Path) -> list[tuple[Any, ...]]:
     return [(code, None, None) for code in codes]
 
 
-def _listed(path: Path, code: str | None, system: str | None, group: str | None) -> Listed:
+def _listed(path: Path, code: str | None, system: str | None, group: str | None) -> ListedCode:
     # AHRQ's CCS tables pad their codes, inside single quotes.
     is_text = bool(re.search("[':]", code or ""))
     prefix, _, code = (code or "").strip(" \xa0'").upper().rpartition(":")
@@ -176,10 +178,10 @@ def _listed(path: Path, code: str | None, system: str | None, group: str | None)
             f"{path} has the system {prefix or system}. Choose from: {', '.join(_SYSTEMS)}."
         )
     group = unicodedata.normalize("NFC", " ".join((group or "").split()))
-    return Listed(code, _SPELLINGS.get(spelling), group or None, is_text)
+    return ListedCode(code, _SPELLINGS.get(spelling), group or None, is_text)
 
 
-def _classes_under(keys: list[str], row: Listed) -> list[str]:
+def _classes_under(keys: list[str], row: ListedCode) -> list[str]:
     """The drug classes that an ATC code of a higher level stands for.
 
     Below level 3 it needs its system, since ``A02`` is an ICD-10 category too.

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from safetensors import SafetensorError
 from tqdm import tqdm
 
+from kgtool.caller_state import preserved_state
 from kgtool.errors import KgtoolError
 from kgtool.ragged import Array, in_parts
 from kgtool.stored import fingerprint, reading, replacing
@@ -59,6 +60,7 @@ class NameEncoder:
         found = table["vector"].take(pc.index_in(pa.array(names, pa.string()), table["name"]))
         return np.asarray(pc.list_flatten(found)).reshape(len(names), found.type.list_size)
 
+    @preserved_state()
     def _compute(self, names: list[str]) -> Array:
         import torch
 
@@ -86,6 +88,7 @@ class NameEncoder:
 
         device, description = choose_device(self._device)
         logger.info("Loading the name encoder %s on %s", self.encoder, description)
+        shows_progress = transformers.logging.is_progress_bar_enabled()
         transformers.logging.disable_progress_bar()
         revision = self.revision or "main"
         try:
@@ -99,6 +102,9 @@ class NameEncoder:
                 "network, or give --encoder another model or a downloaded folder. "
                 "`--graph icd-atc-co` needs no encoder."
             ) from error
+        finally:
+            if shows_progress:
+                transformers.logging.enable_progress_bar()
         if not (self.revision or Path(self.encoder).is_dir()):
             config = transformers.utils.hub.cached_file(
                 self.encoder, "config.json", local_files_only=True

@@ -1,6 +1,7 @@
 """A dataset's visits, and the codes and concepts that they use, read through Cypher."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,17 +13,23 @@ from tqdm import tqdm
 
 from kgtool.cypher import statement
 from kgtool.database import Database
+from kgtool.modalities import MODALITIES
 from kgtool.parallel import in_threads
 from kgtool.ragged import Array, as_lists, from_rows, in_parts, list_sizes, owners
 
 UNKNOWN_TIME = 2**40  # later than any real time, so that it sorts last
-_TIME, _NUMBERS = pa.timestamp("s"), pa.list_(pa.int64())
-_ROW = pa.schema({
+_TIME = pa.timestamp("s")
+_NUMBERS = pa.list_(pa.int64())
+_FACTS = {
     "patient": pa.string(), "visit": pa.string(), "position": pa.int32(), "split": pa.string(),
     "sex": pa.string(), "age": pa.float32(), "admitted": _TIME, "discharged": _TIME, "death": _TIME,
-    "died": pa.bool_(), "flags": pa.list_(pa.string()), "diagnoses": _NUMBERS, "drugs": _NUMBERS,
-    "drug_times": _NUMBERS, "coded_orders": _NUMBERS, "concepts": pa.list_(_NUMBERS),
-    "concept_times": _NUMBERS,
+    "died": pa.bool_(), "flags": pa.list_(pa.string()),
+}  # fmt: skip
+_DIRECT = [modality for modality in MODALITIES.values() if modality.direct]
+_ROW = pa.schema({
+    **_FACTS, "drugs": _NUMBERS, "drug_times": _NUMBERS, "coded_orders": _NUMBERS,
+    "concepts": pa.list_(_NUMBERS), "concept_times": _NUMBERS,
+    **{modality.column: _NUMBERS for modality in _DIRECT},
 })  # fmt: skip
 
 
@@ -44,38 +51,42 @@ class Records:
 def read_records(
     db: Database,
     dataset: str,
+    modalities: Collection[str],
     *,
-    with_notes: bool,
     with_reasons: bool,
     patients: list[str] | None = None,
-    more_codes: list[str] | None = None,
 ) -> Records:
-    """Of the given patients or of all. The tree also covers the keys in ``more_codes``."""
+    """Read visits from the graph.
+
+    Args:
+        db: The graph.
+        dataset: Whose visits.
+        modalities: Those to read beside the drugs. The others stay empty.
+        with_reasons: Also read what each drug was given for.
+        patients: Their ids. By default, all.
+    """
     whose: dict[str, Any] = {"dataset": dataset, "patients": patients or all_patients(db, dataset)}
-    raw = _read_visits(db, **whose, with_notes=with_notes)
-    diagnoses = _items(raw, id="diagnoses")
+    raw = _read_visits(db, **whose, modalities=modalities)
+    direct = {each.column: _items(raw, id=each.column).drop_duplicates() for each in _DIRECT}
     orders = _items(raw, drug="drugs", time="drug_times", coded="coded_orders")
     mentions = _mentions(raw)
 
     classes = _frame(db, "drug_classes", ["drug", "id"]).astype(np.int64)
     drugs = orders.merge(classes).groupby(["visit", "id"], as_index=False).agg(time=("time", "min"))
-    used = np.union1d(diagnoses["id"], drugs["id"]).tolist()
-    used += db.collected(statement("export/code_ids"), keys=more_codes or [])
-    tree = _frame(
-        db, "code_trees", ["id", "key", "name", "parents", "cui", "concept_name"], codes=used
-    )
-    concepts = _frame(
-        db, "concepts", ["id", "key", "name"], concepts=mentions["id"].unique().tolist()
-    )
+    used = np.unique(np.concatenate([each["id"] for each in (drugs, *direct.values())])).tolist()
+    columns = ["id", "key", "name", "parents", "cui", "concept_name"]
+    tree = _frame(db, "code_trees", columns, codes=used)
+    mentioned = mentions["id"].unique().tolist()
+    concepts = _frame(db, "concepts", ["id", "key", "name"], concepts=mentioned)
 
-    lists = {
-        **_lists(len(raw), diagnoses.drop_duplicates(), tree, key="diagnoses"),
-        **_lists(len(raw), drugs, tree, key="drugs", time="drug_times"),
-        **_lists(
-            len(raw), mentions, concepts, key="concepts", time="concept_times", negated="negated"
-        ),
-    }
-    visits = raw.drop_columns([*lists.keys() - {"negated"}, "coded_orders"])
+    count = len(raw)
+    lists: dict[str, pa.Array] = {}
+    for column, items in direct.items():
+        lists |= _lists(count, items, tree, key=column)
+    lists |= _lists(count, drugs, tree, key="drugs", time="drug_times")
+    names = {"key": "concepts", "time": "concept_times", "negated": "negated"}
+    lists |= _lists(count, mentions, concepts, **names)
+    visits = raw.select(list(_FACTS))
     for name, column in lists.items():
         visits = visits.append_column(name, column)
     if with_reasons:
@@ -89,6 +100,18 @@ def read_records(
 def all_patients(db: Database, dataset: str) -> list[str]:
     """The ids of those that have a visit."""
     return db.collected(statement("export/patients"), dataset=dataset)
+
+
+def has_relationship(db: Database, dataset: str, relationship: str) -> bool:
+    """Whether any visit of ``dataset`` in ``db`` has an edge of the type ``relationship``."""
+    text = statement("export/has_relationship", type=relationship)
+    return bool(db.read(text, dataset=dataset)[0]["found"])
+
+
+def has_unread_notes(db: Database, dataset: str, loads: Collection[str]) -> bool:
+    """Whether the notes of ``dataset`` in ``db``, which has these ``loads``, need an extraction."""
+    text = statement("export/unread_notes")
+    return "notes" not in loads or bool(db.read(text, dataset=dataset)[0]["found"])
 
 
 def changed_patients(db: Database, dataset: str, patients: list[str], known: pa.Table) -> list[str]:
@@ -131,8 +154,18 @@ def _implied(db: Database, whose: dict[str, Any], visits: pa.Table) -> pa.Array:
     return pa.array(lists, pa.list_(pa.bool_()))
 
 
-def _read_visits(db: Database, dataset: str, patients: list[str], with_notes: bool) -> pa.Table:
-    text, own = statement("export/visits"), {"with_notes": with_notes, "unknown": UNKNOWN_TIME}
+def _read_visits(
+    db: Database, dataset: str, patients: list[str], modalities: Collection[str]
+) -> pa.Table:
+    direct = [
+        statement("export/direct_codes", type=each.relationship)
+        if each.name in modalities
+        else "[]"
+        for each in _DIRECT
+    ]
+    text = statement("export/visits", direct_codes=",".join(direct))
+    with_notes = "notes" in modalities
+    own = {"with_notes": with_notes, "unknown": UNKNOWN_TIME}
 
     def read(part: list[str]) -> pa.RecordBatch:
         rows = db.collected(text, dataset=dataset, patients=part, **own)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from kgtool.data import SPLITS
 from kgtool.errors import KgtoolError
-from kgtool.export import SPLITS
 from kgtool.loaders.files.tables import Table
 from kgtool.loaders.staging import staging
 

@@ -4,11 +4,9 @@ from functools import cache
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-
-def keys_in(visits: pa.Table, column: str) -> set[str]:
-    return set(pc.unique(pc.list_flatten(visits[column])).to_pylist())
+from kgtool.data.visits import keys_in
+from kgtool.modalities import CODED
 
 
 def code_table(
@@ -16,7 +14,11 @@ def code_table(
 ) -> pd.DataFrame:
     """The codes in use, known ones first, each with its ancestors from the nearest up.
 
-    The labels are the known codes, unless the dataset brings its own list of drug classes.
+    Args:
+        visits: All of them.
+        known_visits: Those whose codes the graph may learn from.
+        tree: The codes and their ancestors, with their parents, names and concepts.
+        drug_labels: The dataset's own list of drug classes. Otherwise the labels are known codes.
     """
     parents = tree["parents"].to_dict()
 
@@ -29,16 +31,18 @@ def code_table(
 
     fixed = {f"ATC:{code}" for code in drug_labels or ()}
     rows = []
-    for kind, column in {"diagnosis": "diagnoses", "drug": "drugs"}.items():
-        used, known = keys_in(visits, column), keys_in(known_visits, column)
+    for kind, modality in CODED.items():
+        known = keys_in(known_visits, modality.column)
         labels = fixed if fixed and kind == "drug" else known
-        rows += [(key, kind, key in known, key in labels, ancestors(key)) for key in used]
+        for key in keys_in(visits, modality.column):
+            rows.append((key, kind, key in known, modality.core and key in labels, ancestors(key)))
     codes = pd.DataFrame(rows, columns=["key", "kind", "known", "label", "ancestors"])
+    codes = codes.astype({"key": "str", "kind": "str", "known": bool, "label": bool})
     codes.insert(1, "name", codes["key"].map(tree["name"]))
-    return known_first(codes)
+    return known_first(codes.assign(has_concept=codes["key"].map(tree["cui"]).notna()))
 
 
 def known_first(rows: pd.DataFrame) -> pd.DataFrame:
     """Order rows so that a known one's place never depends on those that are not."""
     rows = rows.sort_values(["known", "kind", "key"], ascending=[False, True, True])
-    return rows.drop_duplicates("key").reset_index(drop=True)
+    return rows.drop_duplicates(["kind", "key"]).reset_index(drop=True)

@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from kgtool.evaluation.bootstrap import estimate
 from kgtool.evaluation.metrics import measure
+from kgtool.evaluation.predictor import Predictor
 from kgtool.evaluation.problem import Problem
 from kgtool.evaluation.scores import Scores
 from kgtool.explanation.attribution import token_table
 from kgtool.explanation.context import named
-from kgtool.models.batch import Batch
-from kgtool.models.model import Supervised
 from kgtool.models.occlusion import copy_visits
 from kgtool.ragged import Array
 from kgtool.report import charts
@@ -27,17 +25,27 @@ REMOVED = (0, 25, 50, 75, 100)  # percent
 
 
 class Analysis:
-    """Where the model has to run again, it runs on ``MOST_SAMPLES`` random test samples."""
+    """Where the model has to run again, it runs on ``MOST_SAMPLES`` random test samples.
 
-    def __init__(self, problem: Problem, objective: Supervised, scores: Scores) -> None:
-        self.problem, self.objective, self.scores = problem, objective, scores
-        self.samples, self.headline = problem.samples["test"], problem.scoring.headline
-        self.patient: Array = problem.cohort.patient[self.samples.visit]
+    Args:
+        problem: The task on the run's export.
+        predictor: Its trained model.
+        scores: Those of the whole test split.
+    """
+
+    def __init__(self, problem: Problem, predictor: Predictor, scores: Scores) -> None:
+        self.problem = problem
+        self.predictor = predictor
+        self.scores = scores
+        self.samples = problem.samples["test"]
+        self.headline = problem.scoring.headline
+        self.patient = self.samples.patient
         rows = np.sort(np.random.default_rng(0).permutation(len(self.samples))[:MOST_SAMPLES])
-        self.batch, self.truth = self.samples.batch(rows), self.samples.truth(rows)
+        self.batch = self.samples.batch(rows)
+        self.truth = self.samples.truth(rows)
         self.batch_patient: Array = self.patient[rows]
-        self.tokens = token_table(objective.model, self.batch.visits)
-        ids = np.asarray(problem.cohort.export.visits["visit"])
+        self.tokens = token_table(predictor.estimator, self.batch.visits)
+        ids = np.asarray(problem.cohort.visits["visit"])
         self.visit_ids: Array = ids[self.samples.visits_read(rows)]
 
     @property
@@ -49,41 +57,32 @@ class Analysis:
         """ROC, precision-recall and calibration, over all the scores of those samples."""
         labels = self.truth.size(1)
         return curves(
-            self._scored(self.batch).flatten().numpy(),
+            self.predictor.probabilities(self.batch).flatten().numpy(),
             self.truth.flatten().numpy(),
             np.repeat(self.batch_patient, labels),
             binary=labels == 1,
         )
 
     def by_horizon(self) -> list[Chart]:
-        """How well the one trained score ranks readmissions within other horizons."""
-        if self.problem.name != "readmission":
+        """How well the one trained score ranks the outcome within other horizons."""
+        task = self.problem.task
+        if task.horizon is None or self.truth.size(1) > 1:
             return []
         values = []
         for days in HORIZONS:
-            other = replace(
-                self.problem, settings=replace(self.problem.settings, horizon_days=days)
-            )
-            truth = other.task.truth[self.samples.visit].toarray()[:, 0]
-            scores = replace(self.scores, truth=truth)
+            other = task.model_copy(update={"horizon_days": days}).labels(self.problem.cohort)
+            scores = replace(self.scores, truth=other.truth[self.samples.visit].toarray()[:, 0])
             too_few = self.problem.support(scores, self.patient).too_few
             values.append(None if too_few else self._measure(scores))
-        return [
-            charts.lines(
-                "Readmission by horizon",
-                "days",
-                self.headline,
-                {"": (HORIZONS, values)},
-                marker="o",
-            )
-        ]
+        title = f"{task.name.capitalize()} by horizon"
+        return [charts.lines(title, "days", self.headline, {"": (HORIZONS, values)}, marker="o")]
 
     def subgroups(self) -> list[dict[str, Any]]:
-        visits, task = self.problem.cohort.export.visits.take(self.samples.visit), self.problem.task
-        age, sex = np.asarray(visits["age"], float), np.asarray(visits["sex"])
-        groups = {name: members[self.samples.visit] for name, members in task.subgroups.items()}
-        if "new onset" in groups:
-            groups["known disease"] = ~groups["new onset"]
+        visits = self.problem.cohort.visits.select(["age", "sex"]).take(self.samples.visit)
+        age = np.asarray(visits["age"], float)
+        sex = np.asarray(visits["sex"])
+        own = self.problem.subgroups | self.problem.labels.strata
+        groups = {name: members[self.samples.visit] for name, members in own.items()}
         groups |= {
             "age under 50": age < 50,
             "age 50 to 69": (age >= 50) & (age < 70),
@@ -104,7 +103,10 @@ class Analysis:
 
     def decay(self) -> list[Chart]:
         """The headline metric as tokens are taken out, at random or the most attended first."""
-        tokens, draw = self.tokens, np.random.default_rng(0).random(len(self.tokens))
+        tokens = self.tokens
+        if tokens.empty:
+            return []
+        draw = np.random.default_rng(0).random(len(tokens))
         ranks = {
             f"{name}, at random": np.where(tokens["modality"] == name, draw, 2)
             for name in tokens["modality"].unique()
@@ -153,7 +155,7 @@ class Analysis:
         of several categories counts for each in equal parts."""
         tokens = self.tokens.query("modality == 'notes'").dropna(subset="attention")
         tokens = (
-            named(tokens, self.problem.cohort.export.graph)
+            named(tokens, self.problem.inputs.model_graph.graph)
             .drop(columns="category")
             .reset_index(names="token")
         )
@@ -161,7 +163,7 @@ class Analysis:
         found = tokens.assign(visit=self.visit_ids[tokens["visit"]]).merge(
             mentions[[*keys, "category"]].drop_duplicates(), on=keys
         )
-        visits = self.problem.cohort.export.visits.select(["visit", "patient"]).to_pandas()
+        visits = self.problem.cohort.visits.select(["visit", "patient"]).to_pandas()
         patients = found.merge(visits, on="visit").groupby("category")["patient"].nunique()
         found = found[found["category"].map(patients) >= SMALLEST_GROUP]
         if found.empty:
@@ -185,13 +187,8 @@ class Analysis:
     def _without(self, removed: Array) -> float | None:
         pairs = np.stack([self.tokens["visit"][removed], np.flatnonzero(removed)], 1)
         visits = copy_visits(self.batch.visits, np.arange(len(self.batch.visits)), pairs)
-        return self._measure(
-            Scores.of(self._scored(replace(self.batch, visits=visits)), self.truth)
-        )
-
-    @torch.no_grad()
-    def _scored(self, batch: Batch) -> torch.Tensor:
-        return self.objective.probabilities(batch)
+        score = self.predictor.probabilities(replace(self.batch, visits=visits))
+        return self._measure(Scores.of(score, self.truth, prune=self.problem.scoring.ranks_labels))
 
     def _measure(self, scores: Scores) -> float | None:
         return measure(self.problem.scoring.plain[self.headline], scores)

@@ -1,6 +1,7 @@
 """From an export and settings to a finished run. A killed one goes on from its checkpoints."""
 
 import logging
+import os
 import platform
 import re
 import shutil
@@ -10,91 +11,109 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
+from kgtool.data.cohort import Cohort
 from kgtool.data.export import Export
-from kgtool.data.samples import sample_counts
+from kgtool.data.graph import GRAPH_FILES
+from kgtool.data.manifest import ExportFacts
 from kgtool.errors import KgtoolError
-from kgtool.evaluation.problem import Problem, make_problems
-from kgtool.evaluation.results import (
-    for_resampling,
-    held_out_scores,
-    metric_rows,
-    prediction_table,
-)
-from kgtool.models.mmugl.model import Mmugl
-from kgtool.models.model import Supervised
-from kgtool.runs.run import FORMAT, VECTORS, Run, read_run
+from kgtool.evaluation.predictor import Predictor
+from kgtool.evaluation.problem import Problem
+from kgtool.evaluation.results import HELD_OUT, for_resampling, metric_rows, prediction_table
+from kgtool.models.capabilities import EmbedsConcepts
+from kgtool.models.graph.concepts import ConceptEmbedding
+from kgtool.models.options import NetworkOptions
+from kgtool.plugins import names_a_class
+from kgtool.runs.fitted import Fitted
+from kgtool.runs.manifest import FORMAT, EpochRecord, PretrainingRecord, TaskRecord
+from kgtool.runs.probe import probe
+from kgtool.runs.run import EXPORT_MANIFEST, PREDICTIONS, VECTORS, Run, read_run
 from kgtool.stored import fingerprint, now, read_manifest, replacing, write_manifest
 from kgtool.tasks.task import UnsupportedTask
-from kgtool.training.architectures import build_model
 from kgtool.training.checkpoint import save_tensors
 from kgtool.training.hardware import Hardware
-from kgtool.training.pretraining import pretrain
-from kgtool.training.provenance import code_fingerprint, running
-from kgtool.training.settings import Settings
-from kgtool.training.trainer import Trainer, seed_torch
+from kgtool.training.job import TrainingJob
+from kgtool.training.provenance import model_fingerprint, running, task_fingerprint
+from kgtool.training.settings import Settings, make_problems
+from kgtool.training.trainer import seed_torch
 from kgtool.workspace import Workspace
 
 LIBRARIES = ("kgtool", "torch", "numpy")
-EXPORT_FACTS = ("fingerprint", "dataset", "graph", "protocol", "order", "split", "loads")
+_EXPORT_FACTS = ExportFacts.__annotations__
 logger = logging.getLogger(__name__)
 
 
-def recipe(export: Export, task: str, settings: Settings, seed: int) -> str:
-    """What a task's result follows from, on whichever hardware and under whichever name."""
+def recipe(export: Export, settings: Settings, seed: int) -> str:
+    """A hash of the ``export``, ``settings``, ``seed`` and code: all that a result follows from."""
+    code = model_fingerprint(settings.architecture), task_fingerprint(settings.task)
     data = export.manifest["fingerprint"]
-    return fingerprint([data, task, settings.record(), seed, code_fingerprint(settings)])
+    return fingerprint([data, settings.task.name, settings.record(), seed, code])
 
 
 def fit_run(
     export: Export,
     model: str,
-    settings: dict[str, Settings],
+    settings: list[Settings],
     seed: int,
     hardware: Hardware,
     workspace: Workspace,
 ) -> Run:
-    """Train each task in ``settings`` that the data supports. A finished run is reused."""
-    recipes = {task: recipe(export, task, chosen, seed) for task, chosen in settings.items()}
+    """Train each task that the data supports. A finished run is reused.
+
+    Args:
+        export: The data.
+        model: The name for the run.
+        settings: One for each task.
+        seed: For the weights' start and every random draw.
+        hardware: Where it trains.
+        workspace: Where the run goes.
+    """
     about: dict[str, Any] = {
         "model": model,
         "seed": seed,
         "processes": hardware.processes,
-        "precision": {task: hardware.precision(s.precision) for task, s in settings.items()},
-        "recipes": recipes,
+        "precision": {each.task.name: _precision(each, hardware) for each in settings},
+        "recipes": {each.task.name: recipe(export, each, seed) for each in settings},
     }
     digest = fingerprint(about)
-    about["settings"] = {task: asdict(chosen) for task, chosen in settings.items()}
     name = re.sub(r"[^\w-]+", "-", f"{model}-{export.manifest['graph']}-seed{seed}-{digest[:8]}")
-    problems, skipped = _problems(export, settings)
     folder = workspace.folder("runs") / name
+    unfinished = folder / "unfinished"
+    with _within_memory(hardware):
+        supported, skipped = _supported(export, settings)
     with hardware.working_in(folder), _within_memory(hardware):
-        if hardware.agree((folder / "run.json").exists()):
+        if hardware.broadcast((folder / "run.json").exists()):
             logger.info("This run is already finished.")
         else:
-            (folder / "unfinished").mkdir(exist_ok=True)
-            for problem in problems:
-                if not hardware.agree((folder / "unfinished" / f"{problem.name}.json").exists()):
-                    cache = workspace.folder("pretraining")
-                    with running(problem.settings) as code:
-                        _fit_task(problem, seed, hardware, folder, cache, code)
-            if hardware.leads:
-                about |= {
-                    "id": name,
-                    "fingerprint": digest,
-                    "device": str(hardware.device),
-                    "device_description": hardware.description,
-                    "skipped": skipped,
-                }
-                _finish(folder, [problem.name for problem in problems], export, about)
-        if hardware.leads:
-            shutil.rmtree(folder / "unfinished", ignore_errors=True)
+            unfinished.mkdir(exist_ok=True)
+            cache = workspace.folder("pretraining")
+            for problem, own in supported:
+                if not hardware.broadcast((unfinished / f"{problem.name}.json").exists()):
+                    checkpoint = unfinished / f"{problem.name}.safetensors"
+                    _fit_task(TrainingJob(problem, own, seed, hardware, checkpoint, cache), folder)
+            about |= {
+                "id": name,
+                "fingerprint": digest,
+                "settings": {each.task.name: each.values() for each in settings},
+                "device": str(hardware.device),
+                "device_description": hardware.description,
+                "skipped": skipped,
+            }
+            if hardware.is_main_process:
+                _finish(folder, [problem.name for problem, _ in supported], export, about)
+        if hardware.is_main_process:
+            shutil.rmtree(unfinished, ignore_errors=True)
     return read_run(folder)
+
+
+def _precision(settings: Settings, hardware: Hardware) -> str:
+    options = settings.options
+    return hardware.precision(options.precision if isinstance(options, NetworkOptions) else "fp32")
 
 
 @contextmanager
@@ -111,82 +130,104 @@ def _within_memory(hardware: Hardware) -> Iterator[None]:
         ) from error
 
 
-def _problems(
-    export: Export, settings: dict[str, Settings]
-) -> tuple[list[Problem], dict[str, str]]:
-    problems, skipped = [], {}
-    for problem in make_problems(export, settings):
+def _supported(
+    export: Export, settings: list[Settings]
+) -> tuple[list[tuple[Problem, Settings]], dict[str, str]]:
+    """The tasks that can be trained, and the reason for each of the others."""
+    supported = []
+    skipped = {}
+    for problem, own in zip(make_problems(Cohort.of(export), settings), settings, strict=True):
         try:
-            _ = problem.target
-            problems.append(problem)
+            with running(own):
+                has_codes = problem.target.label_of_code is not None
+            if own.architecture.traits.needs_code_labels and not has_codes:
+                raise UnsupportedTask("this model needs labels that are codes")
+            supported.append((problem, own))
         except UnsupportedTask as reason:
             skipped[problem.name] = str(reason)
-    if not problems:
+    if not supported:
         reasons = " ".join(f"{task}: {reason}." for task, reason in skipped.items())
         raise UnsupportedTask(f"This export cannot support {reasons}")
-    return problems, skipped
+    return supported, skipped
 
 
-def _fit_task(
-    problem: Problem, seed: int, hardware: Hardware, folder: Path, cache: Path, code: str
-) -> None:
-    settings, unfinished = problem.settings, folder / "unfinished"
-    seed_torch(seed, problem.name)
-    model = build_model(problem.cohort, problem.target, settings)
-    pretraining = pretrain(model, problem.cohort, settings, seed, hardware, cache)
-    started, epochs = time.monotonic(), []
-    objective = Supervised(model, problem.task.output).to(hardware.device)
-    model.prepare()
-    if any(weight.requires_grad for weight in model.parameters()):
-        logger.info("Training %s on %s samples", problem.name, f"{len(problem.samples['train']):,}")
-        trainer = Trainer(
-            problem.stage(objective, hardware), settings.fine_tuning, hardware, settings.precision
-        )
-        epochs = trainer.fit(
-            seed, unfinished / f"{problem.name}.safetensors", settings.checkpoint_seconds
-        )
-    if not hardware.leads:
-        return
-    scores = held_out_scores(objective, problem, hardware.device)
-    save_tensors(folder / f"{problem.name}.safetensors", model.state_dict())
-    if (
-        isinstance(model, Mmugl)
-        and settings.architecture == "mmugl"
-        and not (folder / VECTORS).exists()
-    ):
-        _save_vectors(model, problem.cohort.export, folder / VECTORS)
+def _fit_task(job: TrainingJob, folder: Path) -> None:
+    problem = job.problem
+    model_graph = problem.inputs.model_graph
+    logger.info("Training %s on %s samples", problem.name, f"{len(job.train):,}")
+    with running(job.settings):
+        seed_torch(job.seed, problem.name)
+        estimator = job.settings.build(model_graph.knowledge, problem.target)
+        estimator.fit(job)
+        if not job.hardware.is_main_process:
+            return
+        predictor = Predictor(estimator, problem.target)
+        prune = problem.scoring.ranks_labels
+        scores = {each: predictor.scores(problem.samples[each], prune=prune) for each in HELD_OUT}
+        made_up = probe(model_graph, with_current=bool(problem.question.timing.current))
+        fitted = Fitted.of(problem, predictor.probabilities(made_up))
+        save_tensors(folder / f"{problem.name}.safetensors", estimator.save_state())
+    fitted.save(folder / f"{problem.name}.fitted.safetensors")
+    if isinstance(estimator, EmbedsConcepts) and not (folder / VECTORS).exists():
+        keys = model_graph.knowledge.node_keys
+        _save_vectors(estimator.concept_embedding(), keys, folder / VECTORS)
     for_resampling(problem, scores["test"]).save(folder / f"{problem.name}.scores.safetensors")
-    pq.write_table(prediction_table(problem, scores), unfinished / f"{problem.name}.parquet")
-    record = {
-        "format": FORMAT,
-        "fingerprint": problem.fingerprint,
-        "code": code,
-        "scoring": problem.scoring_name,
-        "caveats": problem.caveats,
-        "labels": problem.task.labels,
-        "samples": {split: len(samples) for split, samples in problem.samples.items()},
-        **sample_counts(problem.cohort, problem.task),
-        "inferred_links": (problem.cohort.with_links or settings.slices)
-        and problem.cohort.links.inferred,
-        "pretraining": pretraining,
-        "epochs": [asdict(epoch) for epoch in epochs],
-        "metrics": metric_rows(problem, scores),
-        "seconds": time.monotonic() - started,
-    }
-    write_manifest(unfinished / f"{problem.name}.json", record)
+    part = folder / "unfinished" / problem.name
+    pq.write_table(prediction_table(problem, scores), part.with_suffix(".parquet"))
+    metrics = metric_rows(problem, scores)
+    write_manifest(
+        part.with_suffix(".json"), {"format": FORMAT, "metrics": metrics, **_record(job)}
+    )
+
+
+def _record(job: TrainingJob) -> TaskRecord:
+    problem = job.problem
+    task = type(problem.task)
+    task_code = task_fingerprint(problem.task)
+    task_class = f"{task.__module__}:{task.__qualname__}"
+    can_import = task_code and names_a_class(task_class) and task.__module__ != "__main__"
+    uses_links = problem.slices or problem.inputs.model_graph.preprocessing.links
+    left_out, noted = problem.visit_counts()
+    return TaskRecord(
+        fingerprint=problem.fingerprint,
+        code=model_fingerprint(job.settings.architecture),
+        task_class=task_class if can_import else None,
+        task_code=task_code,
+        inputs=list(problem.inputs.vocabulary.inputs),
+        scoring=problem.labels.scoring,
+        caveats=problem.caveats,
+        labels=problem.labels.names,
+        labels_are_codes=problem.labels.output == "multilabel"
+        and problem.target.label_of_code is not None,
+        samples={split: len(samples) for split, samples in problem.samples.items()},
+        left_out=left_out,
+        noted=noted,
+        inferred_links=uses_links and not problem.cohort.about["facts"]["reasons"],
+        pretraining=cast(PretrainingRecord | None, job.pretraining),
+        epochs=[cast(EpochRecord, asdict(epoch)) for epoch in job.epochs],
+        seconds=time.monotonic() - job.started,
+    )
 
 
 @torch.no_grad()
-def _save_vectors(model: Mmugl, export: Export, path: Path) -> None:
+def _save_vectors(concepts: ConceptEmbedding, keys: list[str], path: Path) -> None:
     """The known nodes' embeddings, less their mean, which would make all of them look alike."""
-    concepts = model.backbone.concepts
     table = (concepts.table() if concepts.frozen is None else concepts.frozen)[: concepts.known]
     vectors = (table - table.mean(0)).half().cpu().numpy()
     column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
     with replacing(path) as scratch:
-        pq.write_table(
-            pa.table({"key": export.graph.nodes["key"][: len(table)], "vector": column}), scratch
-        )
+        pq.write_table(pa.table({"key": keys[: len(table)], "vector": column}), scratch)
+
+
+def _keep_graph(export: Export, folder: Path) -> None:
+    """Hard links where the file system allows, since all runs of an export have the same graph."""
+    for name in GRAPH_FILES:
+        try:
+            os.link(export.path / name, folder / name)
+        except OSError:
+            with replacing(folder / name) as scratch:
+                shutil.copyfile(export.path / name, scratch)
+    write_manifest(folder / EXPORT_MANIFEST, export.manifest)
 
 
 def _finish(folder: Path, names: list[str], export: Export, about: dict[str, Any]) -> None:
@@ -194,25 +235,24 @@ def _finish(folder: Path, names: list[str], export: Export, about: dict[str, Any
     tasks = {name: read_manifest(unfinished / f"{name}.json", "run", FORMAT) for name in names}
     parts = [unfinished / f"{name}.parquet" for name in names]
     with (
-        replacing(folder / "predictions.parquet") as scratch,
+        replacing(folder / PREDICTIONS) as scratch,
         pq.ParquetWriter(scratch, pq.read_schema(parts[0]), compression="zstd") as writer,
     ):
         for part in parts:
             writer.write_table(pq.read_table(part))
+    _keep_graph(export, folder)
     metrics = [row for task in tasks.values() for row in task.pop("metrics")]
     # Where tasks differ in their pretraining, the table shows the first; each task keeps its own.
-    metrics += next(
-        (task["pretraining"]["metrics"] for task in tasks.values() if task["pretraining"]), []
-    )
+    pretrainings = [task["pretraining"] for task in tasks.values() if task["pretraining"]]
+    facts = {key: value for key, value in export.manifest.items() if key in _EXPORT_FACTS}
+    versions = {name: version(name) for name in LIBRARIES}
     manifest = {
         "format": FORMAT,
         "created": now(),
         **about,
-        "versions": {"python": platform.python_version()}
-        | {name: version(name) for name in LIBRARIES},
-        "export": {"path": str(export.path)}
-        | {fact: export.manifest[fact] for fact in EXPORT_FACTS},
-        "metrics": metrics,
+        "versions": {"python": platform.python_version()} | versions,
+        "export": {"path": str(export.path)} | facts,
+        "metrics": metrics + (pretrainings[0]["metrics"] if pretrainings else []),
         "tasks": tasks,
     }
     write_manifest(folder / "run.json", manifest)

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedRun:
     """``in_graph`` is the run's state there, if it is there."""
 
     id: str
@@ -27,7 +27,7 @@ class Listed:
     in_graph: str | None
 
 
-class Runs(list[Listed]):
+class Runs(list[ListedRun]):
     def __str__(self) -> str:
         rows = [
             [
@@ -44,35 +44,41 @@ class Runs(list[Listed]):
 
 
 def list_runs(home: Home = None) -> Runs:
-    """The runs in the workspace and in its graph, oldest first."""
-    workspace, published = Workspace.at(home), {}
+    """The runs in a workspace and in its graph, oldest first.
+
+    Args:
+        home: The workspace.
+    """
+    workspace = Workspace.at(home)
+    published = {}
     if has_database(workspace):
         with connect(workspace) as db:
             published = {row["id"]: row for row in db.read(statement("runs/list"))}
-    stored = {
-        (about := run.manifest)["id"]: {
-            "dataset": about["export"]["dataset"],
-            "tasks": list(about["tasks"]),
-            "created": about["created"],
-        }
-        for run in finished_runs(workspace)
+    runs = {
+        id_: ListedRun(id_, row["dataset"], row["tasks"], row["created"], False, row["state"])
+        for id_, row in published.items()
     }
-    runs = [
-        Listed(
-            id_,
-            run["dataset"],
-            run["tasks"],
-            run["created"],
-            id_ in stored,
-            published.get(id_, {}).get("state"),
+    for run in finished_runs(workspace):
+        about = run.manifest
+        runs[about["id"]] = ListedRun(
+            about["id"],
+            about["export"]["dataset"],
+            list(about["tasks"]),
+            about["created"],
+            on_disk=True,
+            in_graph=published.get(about["id"], {}).get("state"),
         )
-        for id_, run in (published | stored).items()
-    ]
-    return Runs(sorted(runs, key=lambda run: run.created))
+    return Runs(sorted(runs.values(), key=lambda run: run.created))
 
 
 def remove_run(run: str, *, files: bool = False, home: Home = None) -> Runs:
-    """Take a run out of the graph, with all that it made. With ``files``, delete its folder too."""
+    """Take a run out of the graph, with all that it made.
+
+    Args:
+        run: Its name.
+        files: Delete its folder too.
+        home: The workspace.
+    """
     workspace = Workspace.at(home)
     found = next((each for each in list_runs(workspace) if each.id == run), None)
     if found is None:

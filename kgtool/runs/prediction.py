@@ -1,6 +1,5 @@
 """`kgtool predict`: score patients with a finished run, and write the scores into the graph."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
@@ -11,29 +10,30 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-import torch
 
+from kgtool.caller_state import preserved_state
 from kgtool.cypher import statement
+from kgtool.data.cohort import Cohort
 from kgtool.data.export import Export
-from kgtool.data.samples import samples_of
+from kgtool.data.visits import UPCOMING
 from kgtool.database import Database, connect
 from kgtool.database.browsing import BrowserLink
-from kgtool.errors import KgtoolError, require_choice
-from kgtool.evaluation.problem import Problem
-from kgtool.evaluation.problem import predict as score
+from kgtool.errors import KgtoolError
 from kgtool.evaluation.results import score_table
-from kgtool.export.extension import UPCOMING, current_records, extend
-from kgtool.export.provenance import missing_inputs
+from kgtool.export.extension import current_cohort
 from kgtool.export.records import all_patients, changed_patients
 from kgtool.ragged import Array
 from kgtool.runs.publishing import patient_link, write_metrics, write_scores
-from kgtool.runs.reloading import export_of, load_models, require_same_scores
+from kgtool.runs.reloading import LoadedRun, TaskModel
 from kgtool.runs.run import open_run
 from kgtool.stored import fingerprint, replacing
+from kgtool.tasks.question import Question
 from kgtool.text_table import text_table
-from kgtool.workspace import Home, Workspace
+from kgtool.workspace import File, Home, Workspace
 
-NEXT_VISIT_TASKS = ("diagnosis", "heart-failure")
+WITHOUT_EXPORT = (
+    "The run's export is not here, so every patient counts as new, even one that it was trained on."
+)
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,13 @@ class Predicted:
         return f"{summary}\n\n{table}\n\nScores: {self.path}\n{self.link}"
 
 
+@preserved_state()
 def predict(
     patients: str | Iterable[str] = (),
     *,
-    run: str | os.PathLike[str] | None = None,
+    run: File | None = None,
     tasks: str | Iterable[str] = (),
-    export: str | os.PathLike[str] | None = None,
+    export: File | None = None,
     home: Home = None,
 ) -> Predicted:
     """Score patients as the graph has them now, and write the scores into it.
@@ -76,83 +77,69 @@ def predict(
         patients: Their ids. By default, all who have a visit that the run's export lacks.
         run: Its folder or name. By default, the latest.
         tasks: By default, all of the run's.
-        export: The run's export, if it has been moved.
+        export: The run's export, if it has been moved. Without any, every patient counts as new.
         home: The workspace.
     """
-    workspace, opened = Workspace.at(home), open_run(run, home=home)
-    trained, stored = opened.manifest["tasks"], export_of(opened, export, workspace)
-    chosen = [require_choice("trained task", task, trained) for task in _listed(tasks) or trained]
-    require_same_scores(opened, chosen, stored)
+    workspace = Workspace.at(home)
+    opened = open_run(run, home=workspace)
+    loaded = LoadedRun(opened, workspace, export)
+    contents = loaded.contents
+    chosen = _listed(tasks) or list(opened.manifest["tasks"])
+    inputs = {name for task in chosen for name in loaded.settings(task).options.inputs}
+    dataset = contents.about["dataset"]
     with connect(workspace) as db, db.exclusive():
-        ids = _listed(patients) or _new_patients(db, stored)
-        with_notes = opened.reads_notes(chosen)
-        records = current_records(db, stored, ids, with_notes=with_notes)
-        notices = list(missing_inputs(stored, records.visits, with_notes=with_notes))
-        live = extend(db, stored, records)
-        splits = _own_splits(stored, live)
-        tables = []
-        for problem, objective in load_models(opened, chosen, live):
-            samples = samples_of(
-                problem.cohort,
-                problem.task,
-                np.flatnonzero(predictable(problem) & (problem.cohort.split == "test")),
-            )
-            upcoming = problem.cohort.flagged(UPCOMING)[samples.visit]
-            scores = score(objective, samples, torch.device("cpu"))
-            split = np.where(upcoming, UPCOMING, splits[samples.visit])
-            tables.append(score_table(problem, samples, scores, split))
-        table = pa.concat_tables(tables).drop_columns("truth")
-        path = (
-            workspace.folder("predictions")
-            / f"{opened.manifest['id']}-{fingerprint([ids, chosen])[:8]}.parquet"
+        ids = _listed(patients) or _new_patients(db, dataset, loaded.export)
+        cohort, notices = current_cohort(
+            db, contents.about, contents.graph, ids, inputs, loaded.export
         )
+        splits = np.where(cohort.is_upcoming, UPCOMING, _own_splits(cohort, loaded.export))
+        tables = [_scored(loaded.model(task, cohort.graph), cohort, splits) for task in chosen]
+        table = pa.concat_tables(tables).drop_columns("truth")
+        id_ = opened.manifest["id"]
+        path = workspace.folder("predictions") / f"{id_}-{fingerprint([ids, chosen])[:8]}.parquet"
         with replacing(path) as scratch:
             pq.write_table(table, scratch)
         write_metrics(db, opened)
-        own = {"run": opened.manifest["id"], "dataset": stored.manifest["dataset"], "tasks": chosen}
+        own = {"run": id_, "dataset": dataset, "tasks": chosen}
         db.write_batches(statement("publish/drop_upcoming"), ids, size=2000, **own)
         counts, _ = write_scores(db, opened, path, chosen)
         scored = set(table["patient"].unique().to_pylist())
-        shown = next((id_ for id_ in ids if id_ in scored), ids[0])
-        if len(scored) < len(ids):
-            notices.append(
-                f"{len(ids) - len(scored):,} more have no visit that these tasks can predict."
-            )
+        if unscored := len(ids) - len(scored):
+            notices.append(f"{unscored:,} more have no visit that these tasks can predict.")
+        if loaded.export is None:
+            notices.append(WITHOUT_EXPORT)
+        shown = next((patient for patient in ids if patient in scored), ids[0])
         return Predicted(path, len(scored), counts, patient_link(db, opened, shown), notices)
 
 
-def predictable(problem: Problem) -> Array:
-    """Which visits have what the task reads, whether or not their outcome is known."""
-    cohort, task = problem.cohort, problem.task
-    later, real = np.arange(len(cohort)) > cohort.first, ~cohort.flagged(UPCOMING)
-    if problem.name == "medication":
-        usable = later & (np.diff(cohort.diagnoses.ptr) > 0)
-    elif problem.name in NEXT_VISIT_TASKS:
-        usable = ~task.left_out.get("not the last visit of the window", ~later)
-    elif problem.name == "readmission":
-        usable = real & ~cohort.died & ~cohort.undischarged
-    else:
-        usable = real
-    return np.asarray(usable)
+def _scored(model: TaskModel, cohort: Cohort, splits: Array) -> pa.Table:
+    task = model.settings.task
+    samples = model.samples(cohort, np.flatnonzero(Question(task, cohort).predictable))
+    scores = model.predictor.scores(samples, prune=True)
+    return score_table(task.name, model.labels, samples, scores, splits[samples.visit])
 
 
 def _listed(values: str | Iterable[str]) -> list[str]:
-    return (
-        [str(values)]
-        if isinstance(values, str | Integral)
-        else list(dict.fromkeys(map(str, values)))
-    )
+    if isinstance(values, str | Integral):
+        return [str(values)]
+    return list(dict.fromkeys(map(str, values)))
 
 
-def _own_splits(export: Export, live: Export) -> Array:
-    """For each visit of ``live``, the split that its patient has in the run's ``export``."""
-    rows = pc.index_in(live.visits["patient"], export.visits["patient"].combine_chunks())
+def _own_splits(cohort: Cohort, export: Export | None) -> Array:
+    """For each visit of ``cohort``, the split that its patient has in the run's ``export``."""
+    if export is None:
+        return np.full(len(cohort), "new")
+    rows = pc.index_in(cohort.visits["patient"], export.visits["patient"].combine_chunks())
     return np.asarray(export.visits["split"].take(rows).fill_null("new"))
 
 
-def _new_patients(db: Database, export: Export) -> list[str]:
-    dataset = export.manifest["dataset"]
-    if new := changed_patients(db, dataset, all_patients(db, dataset), export.visits):
+def _new_patients(db: Database, dataset: str, export: Export | None) -> list[str]:
+    patients = all_patients(db, dataset)
+    if not patients:
+        raise KgtoolError(f"This run needs {dataset} to be loaded here.")
+    if export is None:
+        return sorted(patients)
+    if new := changed_patients(db, dataset, patients, export.visits):
         return new
     raise KgtoolError(
         "The run's export holds every loaded patient and visit. Name some, or load more with --add."

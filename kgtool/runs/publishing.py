@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,11 +17,12 @@ from kgtool.cypher import statement
 from kgtool.database import Database, connect, has_database, stored_loads
 from kgtool.database.browsing import BrowserLink, link_to
 from kgtool.errors import KgtoolError
+from kgtool.evaluation.rows import MetricRow
 from kgtool.evaluation.score_text import TOO_FEW
 from kgtool.ragged import as_lists, ranges
-from kgtool.runs.run import VECTORS, Run, open_run
+from kgtool.runs.run import PREDICTIONS, VECTORS, Run, open_run
 from kgtool.stored import fingerprint, reading
-from kgtool.workspace import Home, Workspace
+from kgtool.workspace import File, Home, Workspace
 
 TOP_LABELS = 20
 LINKED_CODES = 3
@@ -46,8 +46,13 @@ class Published:
         )
 
 
-def publish(run: str | os.PathLike[str] | None = None, *, home: Home = None) -> Published:
-    """Write a run into the graph; by default the latest. Doing it again changes nothing."""
+def publish(run: File | None = None, *, home: Home = None) -> Published:
+    """Write a run into the graph. Doing it again changes nothing.
+
+    Args:
+        run: Its folder or name. By default, the latest.
+        home: The workspace.
+    """
     opened = open_run(run, home=home)
     dataset = opened.manifest["export"]["dataset"]
     with connect(home) as db, db.exclusive():
@@ -56,7 +61,7 @@ def publish(run: str | os.PathLike[str] | None = None, *, home: Home = None) -> 
         return write_run(db, opened)
 
 
-def if_at_hand(
+def publish_if_database_matches(
     run: Run, workspace: Workspace, write: Callable[[Database], Result]
 ) -> Result | None:
     """Write, if the workspace's database holds the very data that the run used.
@@ -78,12 +83,22 @@ def if_at_hand(
 def write_metrics(db: Database, *runs: Run, state: str | None = None) -> None:
     """Each run's node and metrics. Without ``state``, a run keeps the one that it has."""
     for run in runs:
-        about, export = run.manifest, run.manifest["export"]
-        facts = {name: about[name] for name in ("model", "seed", "created", "fingerprint")}
-        facts |= {name: export[name] for name in ("dataset", "graph", "protocol", "order")}
-        facts |= {"name": about["model"], "tasks": list(about["tasks"])}
-        facts["settings"] = json.dumps(about["settings"])
-        metrics = [row | {"name": _metric_caption(row)} for row in about["metrics"]]
+        about = run.manifest
+        export = about["export"]
+        facts = {
+            "name": about["model"],
+            "model": about["model"],
+            "seed": about["seed"],
+            "created": about["created"],
+            "fingerprint": about["fingerprint"],
+            "dataset": export["dataset"],
+            "graph": export["graph"],
+            "protocol": export["protocol"],
+            "order": export["order"],
+            "tasks": list(about["tasks"]),
+            "settings": json.dumps(about["settings"]),
+        }
+        metrics = [{**row, "name": _metric_caption(row)} for row in about["metrics"]]
         id_ = about["id"]
         db.run(statement("publish/forget_retrained"), run=id_, created=about["created"])
         db.write(statement("publish/run"), run=id_, facts=facts, metrics=metrics, state=state)
@@ -103,7 +118,7 @@ def write_scores(
     for task in tasks:
         with reading(path):
             table = _top_labels(pq.read_table(path, filters=[("task", "=", task)]))
-        linked = LINKED_CODES if task in ("medication", "diagnosis") else 0
+        linked = LINKED_CODES if run.manifest["tasks"][task]["labels_are_codes"] else 0
         for rows in _batches(table, task, 2000):
             written += db.write(text, rows=rows, **own, task=task, linked=linked)[0]["written"]
         counts[task] = len(table)
@@ -125,8 +140,11 @@ def vector_label(run: str) -> str:
 def write_run(db: Database, run: Run) -> Published:
     id_ = run.manifest["id"]
     write_metrics(db, run, state="writing")
-    db.run(statement("publish/orphans"), run=id_)
-    counts, written = write_scores(db, run, run.path / "predictions.parquet", run.manifest["tasks"])
+    counts: dict[str, int] = {}
+    written = 0
+    if (run.path / PREDICTIONS).exists():  # a run may travel without them
+        db.run(statement("publish/orphans"), run=id_)
+        counts, written = write_scores(db, run, run.path / PREDICTIONS, run.manifest["tasks"])
     index = _write_vectors(db, run) if (run.path / VECTORS).exists() else None
     db.run(statement("publish/name_index"))
     db.write(statement("publish/finish"), run=id_, index=index)
@@ -139,6 +157,7 @@ def _write_vectors(db: Database, run: Run) -> str:
     with reading(run.path / VECTORS) as path:
         table = pq.read_table(path)
     table = pa.table({"key": table["key"], "vector": table["vector"].cast(pa.list_(pa.float32()))})
+    table = table.filter(~table["key"].to_pandas().duplicated().to_numpy())  # in two code trees
     text = statement("publish/vectors", label=label)
     for rows in _batches(table, "vectors", 1000):
         db.write(text, rows=rows, run=run.manifest["id"])
@@ -163,6 +182,6 @@ def _batches(table: pa.Table, what: str, size: int) -> Iterator[list[dict[str, A
         yield batch.to_pylist()
 
 
-def _metric_caption(row: dict[str, Any]) -> str:
+def _metric_caption(row: MetricRow) -> str:
     value = "undefined" if row["value"] is None else f"{row['value']:.1%}"
     return f"{row['task']} {row['metric']} {TOO_FEW if row['too_few'] else value}"

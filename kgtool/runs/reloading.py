@@ -1,101 +1,154 @@
-"""A finished run's models, ready to score."""
+"""A finished run's models, ready to score. They need nothing outside the run's folder."""
 
-import os
-from collections.abc import Iterable, Iterator
+import logging
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import safetensors.torch
-import torch
+import scipy.sparse
 
+from kgtool.data.cohort import Cohort
 from kgtool.data.export import Export, open_export
-from kgtool.data.samples import samples_of
+from kgtool.data.graph import Graph
+from kgtool.data.inputs import Inputs
+from kgtool.data.model_graph import ModelGraph
+from kgtool.data.preprocessing import Preprocessing
+from kgtool.data.samples import Samples, samples_of
 from kgtool.errors import KgtoolError, require_choice
-from kgtool.evaluation.problem import Problem, make_problems, predict
-from kgtool.evaluation.results import score_table
-from kgtool.models.model import Supervised
+from kgtool.evaluation.predictor import Predictor
+from kgtool.evaluation.problem import target_of
+from kgtool.ragged import Array
+from kgtool.runs.contents import Contents, earlier_contents, stored_contents
+from kgtool.runs.manifest import FORMAT
 from kgtool.runs.run import Run
 from kgtool.stored import reading
-from kgtool.training.architectures import build_model
-from kgtool.training.config import changed
-from kgtool.training.provenance import code_fingerprint, is_users
+from kgtool.tasks import TASKS, task_named
+from kgtool.tasks.question import Question
+from kgtool.training.architectures import architecture_named
+from kgtool.training.provenance import task_fingerprint
 from kgtool.training.settings import Settings
-from kgtool.workspace import Workspace
+from kgtool.workspace import File, Workspace
 
-CHECKED_SAMPLES = 64
 TOLERANCE = 1e-3  # a GPU's scores are within 1e-5 of a CPU's
+logger = logging.getLogger(__name__)
 
 
-def export_of(run: Run, path: str | os.PathLike[str] | None, workspace: Workspace) -> Export:
-    """The run's export: at ``path``, where it was trained, or under its name in the workspace."""
-    trained = Path(run.manifest["export"]["path"])
-    if path is None and not (
-        trained.is_dir() or (workspace.path("exports") / trained.name).is_dir()
-    ):
-        raise KgtoolError(f"This run's export is no longer at {trained}. Give it with --export.")
-    export = open_export(path or (trained if trained.is_dir() else trained.name), home=workspace)
-    if export.manifest["fingerprint"] != run.manifest["export"]["fingerprint"]:
-        raise KgtoolError(f"{export.path} is not the export that this run was trained on.")
-    return export
+@dataclass(frozen=True)
+class TaskModel:
+    """One task's trained model, on the CPU."""
+
+    settings: Settings
+    labels: list[str]
+    model_graph: ModelGraph
+    predictor: Predictor
+
+    def samples(self, cohort: Cohort, visit: Array) -> Samples:
+        """Those that predict the rows ``visit`` of a ``cohort`` on the model's graph, unlabelled."""
+        timing = Question(self.settings.task, cohort).timing
+        unknown = scipy.sparse.csr_array((len(cohort), len(self.labels)), dtype=bool)
+        return samples_of(Inputs(cohort, self.model_graph), timing, unknown, visit)
 
 
-def load_models(
-    run: Run, tasks: Iterable[str], export: Export
-) -> Iterator[tuple[Problem, Supervised]]:
-    """Each task on the export, with its trained model on the CPU. They share one cohort."""
-    settings = {task: _settings(run, task) for task in tasks}
-    for problem in make_problems(export, settings):
-        model = build_model(problem.cohort, problem.target, problem.settings)
-        with reading(run.path / f"{problem.name}.safetensors") as path:
-            weights = safetensors.torch.load_file(path)
-        try:
-            model.load_state_dict(weights)
-        except RuntimeError as error:
-            raise _other_model(run, "its weights no longer fit") from error
-        model.prepare()
-        yield problem, Supervised(model, problem.task.output).eval()
+class LoadedRun:
+    """A run with its graph.
 
-
-def require_same_scores(run: Run, tasks: Iterable[str], export: Export) -> None:
-    """See that those ``tasks`` whose code may have changed still give the ``run``'s scores.
-
-    A user's model always may, since it can read what no hash sees. ``export`` is the run's own.
+    Args:
+        run: A finished one.
+        workspace: Where its export may be, under its name.
+        export: The folder of that export, if it has been moved.
     """
 
-    def may_have_changed(task: str) -> bool:
-        settings = _settings(run, task)
-        trained = run.manifest["tasks"][task]["code"]
-        return is_users(settings) or code_fingerprint(settings) != trained
+    def __init__(self, run: Run, workspace: Workspace, export: File | None = None) -> None:
+        self.run = run
+        self._workspace = workspace
+        self._given = None if export is None else open_export(export, home=workspace)
+        if self._given and not self._is_own(self._given):
+            raise KgtoolError(f"{self._given.path} is not the export that this run was trained on.")
+        self.contents: Contents = (
+            stored_contents(run) if run.manifest["format"] == FORMAT else self._migrated()
+        )
+        self._model_graphs: dict[object, ModelGraph] = {}
 
-    for problem, objective in load_models(run, filter(may_have_changed, tasks), export):
-        held_out = np.flatnonzero(problem.task.eligible & (problem.cohort.split != "train"))
-        samples = samples_of(problem.cohort, problem.task, held_out[:CHECKED_SAMPLES])
-        scores = predict(objective, samples, torch.device("cpu"))
-        now = score_table(problem, samples, scores, problem.cohort.split[samples.visit]).to_pandas()
-        if now.empty:
-            continue
-        rows = [("task", "=", problem.name), ("visit", "in", now["visit"].unique().tolist())]
-        with reading(run.path / "predictions.parquet") as path:
-            both = pd.read_parquet(path, filters=rows).merge(now, on=["visit", "label"])
-        moved = (both["score_x"] - both["score_y"]).abs().groupby(both["visit"]).max() > TOLERANCE
-        # A few may differ because a later kgtool reads their times more strictly.
-        if moved.mean() > 0.5:
-            raise _other_model(run, "it no longer gives the run's scores")
+    @cached_property
+    def export(self) -> Export | None:
+        """The run's export, if it is here. It says which patients the run was trained on."""
+        if self._given:
+            return self._given
+        trained = Path(self.run.manifest["export"]["path"])
+        for folder in (trained, self._workspace.path("exports") / trained.name):
+            if (folder / "manifest.json").is_file() and self._is_own(
+                found := open_export(folder, home=self._workspace)
+            ):
+                return found
+        return None
 
+    def settings(self, task: str) -> Settings:
+        """Those that a ``task`` was trained with."""
+        manifest = self.run.manifest
+        record = manifest["tasks"][require_choice("trained task", task, manifest["tasks"])]
+        if task not in TASKS and not record["task_class"]:
+            raise KgtoolError(
+                f"This run has the task {task}. Give its class to kgtool.register_task first."
+            )
+        kind = TASKS[task] if task in TASKS else task_named(record["task_class"] or task)
+        values = manifest["settings"][task]
+        return Settings.of(architecture_named(values["architecture"]), kind, values)
 
-def _settings(run: Run, task: str) -> Settings:
-    require_choice("trained task", task, run.manifest["tasks"])
-    settings: Settings = changed(Settings(), run.manifest["settings"][task])
-    return settings
+    def model(self, task: str, graph: Graph | None = None) -> TaskModel:
+        """That of a ``task``, on the run's graph or on a ``graph`` that extends it."""
+        settings = self.settings(task)
+        record = self.run.manifest["tasks"][task]
+        if task_fingerprint(settings.task) != record["task_code"]:
+            logger.warning("The code of the task %s may have changed since it was trained.", task)
+        fitted, probe = self.contents.task(settings)
+        model_graph = self._model_graph(graph or self.contents.graph, fitted.preprocessing)
+        target = target_of(
+            settings.task,
+            model_graph,
+            output=fitted.output,
+            prior=fitted.prior,
+            current=fitted.current,
+            ordered=self.contents.about["order"] == "time",
+        )
+        estimator = settings.build(model_graph.knowledge, target)
+        with reading(self.run.path / f"{task}.safetensors") as path:
+            state = safetensors.torch.load_file(path)
+        try:
+            estimator.load_state(state)
+        except (KeyError, RuntimeError) as error:
+            raise self._changed("its weights no longer fit") from error
+        predictor = Predictor(estimator, target)
+        if len(fitted.probe_scores):
+            moved = (predictor.probabilities(probe(model_graph)) - fitted.probe_scores).abs()
+            # A few of an old run's may differ, because kgtool now reads their times more strictly.
+            if np.mean((moved > TOLERANCE).any(1).numpy()) >= 0.5:
+                raise self._changed("it no longer gives the run's scores")
+        return TaskModel(settings, record["labels"], model_graph, predictor)
 
+    def _model_graph(self, graph: Graph, preprocessing: Preprocessing) -> ModelGraph:
+        """Tasks that read the same share it, and with it the standardised names."""
+        if any(each.whole is not graph for each in self._model_graphs.values()):
+            self._model_graphs.clear()
+        key = preprocessing.inputs, len(preprocessing.dropped_nodes), preprocessing.links
+        if key not in self._model_graphs:
+            self._model_graphs[key] = ModelGraph(graph, preprocessing)
+        return self._model_graphs[key]
 
-def _other_model(run: Run, sign: str) -> KgtoolError:
-    return KgtoolError(
-        f"The code of {run.manifest['model']} has changed since {run.path.name} was trained: "
-        f"{sign}. Restore it, or train again."
-    )
+    def _migrated(self) -> Contents:
+        if self.export is None:
+            raise KgtoolError(
+                f"This run is from an earlier kgtool, and so needs its export, which is no longer "
+                f"at {self.run.manifest['export']['path']}. Give it with --export."
+            )
+        return earlier_contents(self.run, self.export)
 
+    def _is_own(self, export: Export) -> bool:
+        return export.manifest["fingerprint"] == self.run.manifest["export"]["fingerprint"]
 
-def load_model(run: Run, task: str, export: Export) -> tuple[Problem, Supervised]:
-    return next(load_models(run, [task], export))
+    def _changed(self, sign: str) -> KgtoolError:
+        return KgtoolError(
+            f"The code of {self.run.manifest['model']} has changed since {self.run.path.name} was "
+            f"trained: {sign}. Restore it, or train again."
+        )

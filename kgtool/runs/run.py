@@ -1,23 +1,25 @@
 """A finished run on disk. Opening one needs neither PyTorch nor a database."""
 
 import logging
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
+from kgtool.data.graph import GRAPH_FILES
 from kgtool.errors import KgtoolError
-from kgtool.evaluation import FEWEST_EVENTS
+from kgtool.evaluation.rows import MetricRow
 from kgtool.evaluation.score_text import HEADER, each_baseline, legend, score_cells
-from kgtool.stored import finished, locate, now, read_manifest, reading
+from kgtool.runs.manifest import FORMAT, RunManifest, TaskRecord
+from kgtool.runs.migration import migrate_manifest
+from kgtool.stored import checked, finished, locate, now, read_manifest, reading
 from kgtool.text_table import text_table
-from kgtool.workspace import Home, Workspace
+from kgtool.workspace import File, Home, Workspace
 
-FORMAT = 2
-ASKED_FOR = ".trained"  # marks a run that `train` returned, and says when it last did
+TRAINED_MARKER = ".trained"  # marks a run that `train` returned, and says when it last did
+EXPORT_MANIFEST = "export.json"
+PREDICTIONS = "predictions.parquet"
 VECTORS = "vectors.parquet"
 FILE_ORDER = "Visits are in file order, which is not time order: a history can hold later visits."
 INFERRED_LINKS = "MiME's diagnosis-treatment links are inferred from co-occurrence in training."
@@ -33,7 +35,7 @@ class Run:
     """Settings, weights, metrics and predictions, fixed in a folder."""
 
     path: Path
-    manifest: dict[str, Any]
+    manifest: RunManifest
 
     @property
     def metrics(self) -> pd.DataFrame:
@@ -42,20 +44,17 @@ class Run:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        with reading(self.path / "predictions.parquet") as path:
+        with reading(self.path / PREDICTIONS) as path:
             return pd.read_parquet(path)
 
     @property
     def files(self) -> list[Path]:
         """Those that kgtool writes into the run's folder, the manifest first."""
-        names = ["run.json", ASKED_FOR, "predictions.parquet", VECTORS, "report.html"]
+        names = ["run.json", TRAINED_MARKER, PREDICTIONS, VECTORS, "report.html"]
+        names += [EXPORT_MANIFEST, *GRAPH_FILES]
         for task in self.manifest["tasks"]:
-            names += [f"{task}.safetensors", f"{task}.scores.safetensors"]
+            names += [f"{task}{part}.safetensors" for part in ("", ".fitted", ".scores")]
         return [self.path / name for name in names]
-
-    def reads_notes(self, tasks: list[str]) -> bool:
-        """Whether the model of any of these ``tasks`` is set to read the notes' concepts."""
-        return any(self.manifest["settings"][task]["notes"] for task in tasks)
 
     @property
     def caveats(self) -> list[str]:
@@ -70,9 +69,11 @@ class Run:
         return general + [caveat for task in tasks for caveat in task["caveats"]]
 
     def seconds(self, task: str) -> float:
-        """The time that a task took to train and score, with the pretraining that it shares."""
+        """The time that a ``task`` took to train and score, with the pretraining that it shares."""
         record = self.manifest["tasks"][task]
-        return float(record["seconds"] + (record["pretraining"] or {}).get("seconds", 0))
+        return record["seconds"] + (
+            record["pretraining"]["seconds"] if record["pretraining"] else 0
+        )
 
     def __str__(self) -> str:
         about = self.manifest
@@ -81,6 +82,7 @@ class Run:
             f"{about['model']} on {export['dataset']}, graph {export['graph']}, protocol "
             f"{export['protocol']}, seed {about['seed']}. Scores are percentages.",
             f"Trained on {about['device_description'] or about['device']}.",
+            *self._inputs(),
             *self.caveats,
             "",
             _table("validation", self._headlines("validation")),
@@ -95,7 +97,12 @@ class Run:
         ]
         return "\n".join(lines)
 
-    def _headlines(self, split: str) -> list[dict[str, Any]]:
+    def _inputs(self) -> Iterator[str]:
+        tasks = self.manifest["tasks"].values()
+        if inputs := dict.fromkeys(name for task in tasks for name in task["inputs"]):
+            yield f"Inputs: {', '.join(inputs)}."
+
+    def _headlines(self, split: str) -> list[MetricRow]:
         rows = [row for row in self.manifest["metrics"] if row["split"] == split]
         return [next(row for row in rows if row["task"] == task) for task in self.manifest["tasks"]]
 
@@ -105,8 +112,13 @@ class Run:
                 yield f"{row['task']} baselines, test {row['metric']}: {each_baseline(row)}."
 
 
-def open_run(path: str | os.PathLike[str] | None = None, *, home: Home = None) -> Run:
-    """Open a run by its folder or name, or else the latest, one from `train` for choice."""
+def open_run(path: File | None = None, *, home: Home = None) -> Run:
+    """Open a finished run.
+
+    Args:
+        path: Its folder or name. By default, the latest from ``train``, or else from ``compare``.
+        home: The workspace.
+    """
     workspace = Workspace.at(home)
     folder = locate(path, workspace.path("runs"), "run.json") if path else latest_run(workspace)
     if folder is None:
@@ -115,22 +127,22 @@ def open_run(path: str | os.PathLike[str] | None = None, *, home: Home = None) -
 
 
 def read_run(folder: Path) -> Run:
-    manifest = read_manifest(folder / "run.json", "run", FORMAT)
-    if manifest["format"] == 1:
-        _migrate(manifest)
-    return Run(folder, manifest)
+    """The finished run in ``folder``."""
+    file = folder / "run.json"
+    stored = read_manifest(file, "run", FORMAT)
+    return Run(folder, checked(RunManifest, stored, file, migrate_manifest))
 
 
 def mark_latest(run: Run) -> None:
     """Make ``run`` the one that commands take by default."""
-    (run.path / ASKED_FOR).write_text(now())
+    (run.path / TRAINED_MARKER).write_text(now())
 
 
 def latest_run(workspace: Workspace) -> Path | None:
     """The run that `train` last returned, or else the last that was made, by recorded times."""
 
     def asked_for(folder: Path) -> tuple[bool, str]:
-        marker = folder / ASKED_FOR
+        marker = folder / TRAINED_MARKER
         return (True, marker.read_text()) if marker.exists() else (False, "")
 
     return max(reversed(finished(workspace.path("runs"), "run.json")), key=asked_for, default=None)
@@ -147,35 +159,12 @@ def finished_runs(workspace: Workspace) -> list[Run]:
     return runs
 
 
-def _migrate(manifest: dict[str, Any]) -> None:
-    """Format 1 had no intervals, events or hashes, and frequency as its only baseline."""
-    manifest["device_description"] = None
-    for name, task in manifest["tasks"].items():
-        task |= {"fingerprint": None, "code": None, "scoring": name, "caveats": []}
-    for row in manifest["metrics"]:
-        row |= dict.fromkeys(["low", "high", "patients", "events", "unscored"])
-        row |= {"baseline": row["frequency"], "baseline_name": "frequency", "too_few": False}
-        if row["task"] in manifest["tasks"]:
-            labels = len(manifest["tasks"][row["task"]]["labels"])
-            row["events"], row["too_few"] = _events(row, labels)
-
-
-def _events(row: dict[str, Any], labels: int) -> tuple[int, bool]:
-    """The events behind a ``row`` with so many ``labels``, and whether they are too few."""
-    share = row["prevalence"] or 0
-    if row["task"] == "length-of-stay":
-        events = round((1 - share) * row["samples"])
-        return events, events < FEWEST_EVENTS
-    events = round(share * row["samples"] * labels)
-    return events, min(events, row["samples"] * labels - events) < FEWEST_EVENTS
-
-
-def _table(split: str, rows: list[dict[str, Any]]) -> str:
+def _table(split: str, rows: list[MetricRow]) -> str:
     lines = [[row["task"], row["metric"], *score_cells(row)] for row in rows]
     return text_table([split, "metric", *HEADER], lines, labels=2)
 
 
-def _counts(name: str, task: dict[str, Any]) -> str:
+def _counts(name: str, task: TaskRecord) -> str:
     parts = [", ".join(f"{count:,} {split}" for split, count in task["samples"].items())]
     for title, counts in {"left out": task["left_out"], "among the rest": task["noted"]}.items():
         if listed := ", ".join(f"{reason} {count:,}" for reason, count in counts.items() if count):

@@ -1,3 +1,1 @@
-"""An export into a run: samples, training, metrics."""
-
-TASKS = ("medication", "diagnosis", "heart-failure", "readmission", "length-of-stay")
+"""Settings into a fitted estimator: the models by name, the one trainer, and the hardware."""

@@ -1,132 +1,99 @@
-"""The kinds of model that the setting ``architecture`` can name."""
+"""The models that the setting ``architecture`` can name."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from kgtool.data.cohort import Cohort
 from kgtool.errors import KgtoolError
-from kgtool.models.batch import Target
-from kgtool.models.counting import Frequency, LastVisit
+from kgtool.modalities import INPUTS
+from kgtool.models.boosted_trees import BoostedTrees
+from kgtool.models.frequency import Frequency, LastVisit
+from kgtool.models.gbert import Gbert
+from kgtool.models.gram import Gram
+from kgtool.models.gru import FlatGru
+from kgtool.models.knowledge import Knowledge
 from kgtool.models.med2vec import Med2Vec
 from kgtool.models.mime import Mime
 from kgtool.models.mlp import Mlp
-from kgtool.models.model import Model
-from kgtool.models.recurrent import FlatVisits, GramVisits, RawVisits, Recurrent
+from kgtool.models.mmugl.model import Mmugl
+from kgtool.models.mmugl.options import MmuglOptions
+from kgtool.models.model import Estimator
+from kgtool.models.options import ModelOptions
 from kgtool.models.retain import Retain
-from kgtool.training.backbones import build_mmugl
-from kgtool.training.hardware import Hardware
-from kgtool.training.pretexts import med2vec_stage, reconstruction_stage
-from kgtool.training.settings import Settings
-from kgtool.training.trainer import Stage
+from kgtool.models.target import Target
+from kgtool.plugins import import_class, names_a_class
 
-Builder = Callable[[Cohort, Target, Settings], Model]
+Builder = Callable[[Knowledge, Target, Any], Estimator]
+
+ARCHITECTURES: dict[str, Builder] = {
+    "frequency": Frequency,
+    "last-visit": LastVisit,
+    "mlp": Mlp,
+    "boosted-trees": BoostedTrees,
+    "gru": FlatGru,
+    "gram": Gram,
+    "med2vec": Med2Vec,
+    "retain": Retain,
+    "mime": Mime,
+    "gbert": Gbert,
+    "mmugl": Mmugl,
+}
+BUILT_IN = tuple(ARCHITECTURES)
+
+
+class GeneralOptions(MmuglOptions):
+    """For a model that declares none, and so may read any of these."""
+
+    inputs: tuple[str, ...] = INPUTS
+
+    def unread(self) -> set[str]:
+        return set()
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """``pretext`` gives a stage whose objective's ``backbone`` the model's own is loaded from.
+    """A model's ``name``, and the class or function that can ``build`` it."""
 
-    One that ``replays`` has no auxiliary loss and reads nothing from the device, so a GPU can
-    record its step.
-    """
-
+    name: str
     build: Builder
-    pretext: Callable[[Cohort, Settings, Hardware], Stage] | None = None
-    needs_links: bool = False
-    needs_code_labels: bool = False
-    replays: bool = False
+
+    @property
+    def traits(self) -> type[Estimator]:
+        """The class that says what it needs. A function has the defaults."""
+        is_class = isinstance(self.build, type) and issubclass(self.build, Estimator)
+        return self.build if is_class else Estimator  # type: ignore[return-value]
+
+    @property
+    def options(self) -> type[ModelOptions]:
+        options = self.traits.Options or GeneralOptions
+        if not (isinstance(options, type) and issubclass(options, ModelOptions)):
+            raise KgtoolError(
+                f"The Options of {self.name} must be a subclass of NetworkOptions or, for an "
+                "Estimator, of ModelOptions. Both are in kgtool.models.options."
+            )
+        return options
 
 
 def register_architecture(name: str, build: Builder) -> None:
-    """Let settings name a model of your own."""
-    ARCHITECTURES[name] = Architecture(build)
+    """Add a model of your own.
+
+    Args:
+        name: For ``--model``, and for ``architecture`` in a settings file.
+        build: Its class, or a function that takes the same arguments and gives an instance.
+    """
+    if name in BUILT_IN:
+        raise KgtoolError(f"The name {name} is taken. Give your model another one.")
+    ARCHITECTURES[name] = build
 
 
-def architecture_of(settings: Settings) -> Architecture:
-    if settings.architecture not in ARCHITECTURES:
+def architecture_named(name: object, beside: Path | None = None) -> Architecture:
+    """The one with this ``name``. A ``module:Class`` is also looked for in the folder ``beside``."""
+    if isinstance(name, str) and names_a_class(name):
+        return Architecture(name, import_class(name, Estimator, beside))
+    if not isinstance(name, str) or name not in ARCHITECTURES:
         raise KgtoolError(
-            f"There is no architecture named {settings.architecture}. Register your own in Python "
+            f"There is no architecture named {name}. Give your own as module:Class, register it "
             f"with kgtool.register_architecture, or choose from: {', '.join(ARCHITECTURES)}."
         )
-    return ARCHITECTURES[settings.architecture]
-
-
-def build_model(cohort: Cohort, target: Target, settings: Settings) -> Model:
-    return architecture_of(settings).build(cohort, target, settings)
-
-
-def cohort_options(settings: Settings) -> dict[str, Any]:
-    """What the settings ask of the cohort."""
-    links = architecture_of(settings).needs_links
-    return {"notes": settings.notes, "keep": settings.backbone.keep_nodes, "links": links}
-
-
-def _mlp(cohort: Cohort, target: Target, settings: Settings) -> Model:
-    head = settings.head
-    return Mlp(
-        cohort.vocabulary,
-        target,
-        hidden=head.hidden,
-        dropout=head.dropout,
-        token_dropout=head.token_dropout,
-    )
-
-
-def _gru(cohort: Cohort, target: Target, settings: Settings) -> Model:
-    vocabulary, width, chosen = cohort.vocabulary, settings.backbone.width, settings.baseline
-    raw = chosen.activation == "raw"
-    visits = (
-        RawVisits(vocabulary)
-        if raw
-        else FlatVisits(vocabulary, width, chosen.activation, chosen.layers)
-    )
-    return Recurrent(
-        visits,
-        vocabulary.known if raw else width,
-        settings.head.width,
-        target,
-        settings.head.dropout,
-    )
-
-
-def _gram(cohort: Cohort, target: Target, settings: Settings) -> Model:
-    width, head = settings.backbone.width, settings.head
-    return Recurrent(GramVisits(cohort.vocabulary, width), width, head.width, target, head.dropout)
-
-
-def _med2vec(cohort: Cohort, target: Target, settings: Settings) -> Model:
-    width, head = settings.backbone.width, settings.head
-    visits = FlatVisits(cohort.vocabulary, width, "relu", layers=2)
-    return Med2Vec(visits, width, head.width, target, head.dropout)
-
-
-def _retain(cohort: Cohort, target: Target, settings: Settings) -> Model:
-    return Retain(cohort.vocabulary, target, settings.backbone.width, settings.head.dropout)
-
-
-def _mime(cohort: Cohort, target: Target, settings: Settings) -> Model:
-    return Mime(
-        cohort.vocabulary,
-        target,
-        width=settings.backbone.width,
-        hidden=settings.head.width,
-        dropout=settings.head.dropout,
-        auxiliary=settings.baseline.auxiliary_loss,
-    )
-
-
-ARCHITECTURES = {
-    "frequency": Architecture(lambda cohort, target, settings: Frequency(target)),
-    "last-visit": Architecture(
-        lambda cohort, target, settings: LastVisit(target), needs_code_labels=True
-    ),
-    "mlp": Architecture(_mlp, replays=True),
-    "gru": Architecture(_gru, replays=True),
-    "gram": Architecture(_gram, replays=True),
-    "med2vec": Architecture(_med2vec, med2vec_stage, replays=True),
-    "retain": Architecture(_retain, replays=True),
-    "mime": Architecture(_mime, needs_links=True),
-    "gbert": Architecture(build_mmugl, reconstruction_stage, replays=True),
-    "mmugl": Architecture(build_mmugl, reconstruction_stage, replays=True),
-}
+    return Architecture(name, ARCHITECTURES[name])

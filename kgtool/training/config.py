@@ -1,72 +1,127 @@
-"""Model names and TOML files into settings.
+"""Layers of settings into those of each task. What a user sets has to be read by something."""
 
-A file may name a ``base``, which is a preset or another file, and holds what differs from it.
-Tables under ``[task.NAME]`` apply to that task alone.
-"""
-
-import os
-import tomllib
-from collections.abc import Mapping
-from dataclasses import fields, is_dataclass, replace
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from kgtool.errors import KgtoolError, require_choice
-from kgtool.text_files import read_text
-from kgtool.training import TASKS
-from kgtool.training.settings import Settings
-
-Config: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
-_PRESETS = Path(__file__).with_name("presets")
-_MOST_BASES = 16
+from kgtool.tasks import TASKS
+from kgtool.training.architectures import Architecture, architecture_named
+from kgtool.training.settings import Settings, checked, defaults, flattened
+from kgtool.training.sources import Config, Layer, layers_of, model_name, preset_of
+from kgtool.workspace import File
 
 
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in _PRESETS.glob("*.toml"))
+class Given(NamedTuple):
+    """A setting, or one of ``inputs``, in a user's layer; ``scope`` is such as ``task.NAME.``."""
+
+    origin: object
+    scope: str
+    path: str
+    input: str | None = None
 
 
-def resolve(model: str | os.PathLike[str], task: str, *changes: Config) -> Settings:
-    """The settings of a preset or file on a task, with each of ``changes`` applied in turn."""
-    layers = _layers(Path(model))
-    for change in changes:
-        layers += _changes(change)
-    settings = Settings()
-    for layer in layers:
-        own = layer.pop("task", {})
-        if not isinstance(own, Mapping):
-            raise KgtoolError(
-                "The setting task holds tables such as [task.diagnosis]. Choose one with --task."
-            )
-        settings = changed(settings, layer)
-        for name in own:
-            result = changed(settings, own[require_choice("task", name, TASKS)], f"task.{name}.")
-            settings = result if name == task else settings
-    if settings.backbone.width % settings.backbone.heads:
-        raise KgtoolError("The setting backbone.width must be a multiple of backbone.heads.")
-    return settings
+class Configuration:
+    """A model with changes on top.
+
+    Args:
+        model: A name, a ``module:Class`` or a settings file.
+        changes: Files or mappings, applied in turn. A preset that one builds on is passed over,
+            since it would undo the model's own settings.
+        name: For messages and runs. By default, the model's.
+    """
+
+    def __init__(self, model: File, *changes: Config, name: str | None = None) -> None:
+        self.name = name or model_name(model)
+        self.layers = layers_of(model)
+        for change in changes:
+            self.layers += [layer for layer in layers_of(change) if not layer.preset]
+
+    def architecture(self, task: str) -> Architecture:
+        """The one that the layers choose for this ``task``."""
+        for layer, _, values in reversed(list(self._tables(task))):
+            if "architecture" in values:
+                return architecture_named(values["architecture"], layer.folder)
+        return architecture_named("mmugl")
+
+    def settings(self, task: str) -> Settings:
+        """Those for the ``task`` with this name."""
+        return self.trace(task)[0]
+
+    def trace(self, task: str) -> tuple[Settings, dict[Given, bool]]:
+        """The settings for a ``task``, and whether each that a user has given is read in them."""
+        architecture = self.architecture(task)
+        kind = TASKS[task]
+        values = defaults(architecture.options) | defaults(kind)
+        read: dict[Given, bool] = {}
+        pending: list[Given] = []
+        for layer, scope, table in self._tables(task):
+            changed = []
+            for path, value in _in_order(flattened(table, values)):
+                given = Given(layer.origin, scope, path)
+                if path in ("inputs", "notes"):
+                    wanted = _inputs_after(given, value, values["inputs"])
+                    values["inputs"] = [n for n in wanted if n in architecture.options.readable]
+                    own = {given._replace(input=n): n in values["inputs"] for n in wanted}
+                elif path in values:
+                    changed += [given] if _differs(value, values[path]) else []
+                    values[path] = value
+                    own = {given: True}
+                else:
+                    own = {given: path == "architecture"}
+                read |= {} if layer.preset else own
+            if not layer.preset:  # a later layer may yet give these an effect
+                unread = _unread(architecture, values)
+                pending += [given for given in changed if given.path in unread]
+        settings = Settings.of(architecture, kind, values)
+        read |= {given: given.path not in settings.options.unread() for given in pending}
+        return settings, read
+
+    def _tables(self, task: str) -> Iterator[tuple[Layer, str, Mapping[str, Any]]]:
+        for layer in self.layers:
+            own = layer.values.get("task", {})
+            if not (isinstance(own, Mapping) and all(isinstance(t, Mapping) for t in own.values())):
+                raise KgtoolError(
+                    "The setting task holds tables such as [task.diagnosis]. "
+                    "Choose one with --task."
+                )
+            for name in own:
+                require_choice("task", name, TASKS)
+            yield layer, "", {key: value for key, value in layer.values.items() if key != "task"}
+            if task in own:
+                yield layer, f"task.{task}.", own[task]
 
 
-def preset_of(source: Config) -> str | None:
-    """The preset that ``source`` is or builds on, if there is one."""
-    files = [] if isinstance(source, Mapping) else _files(Path(source))
-    return next((file.stem for file in reversed(files) if file.parent == _PRESETS), None)
+def resolve(model: File, task: str, *changes: Config) -> Settings:
+    """The settings of a ``model`` on a ``task``, with each of ``changes`` applied in turn."""
+    configuration = Configuration(model, *changes)
+    require_read([configuration])
+    return configuration.settings(task)
 
 
-def model_name(model: str | os.PathLike[str]) -> str:
-    """A preset's name, or a file's. The file keeps its ending where it could pass for a preset."""
-    path = Path(model)
-    return path.name if path.stem in preset_names() else path.stem
+def require_read(configurations: list[Configuration]) -> None:
+    """Refuse a user's setting that none of the ``configurations`` that get it reads, on any task."""
+    read: dict[Given, bool] = {}
+    receivers: dict[Given, dict[str, Settings]] = {}
+    for configuration in configurations:
+        for task in TASKS:
+            settings, own = configuration.trace(task)
+            for given, is_read in own.items():
+                read[given] = is_read or read.get(given, False)
+                receivers.setdefault(given, {})[configuration.name] = settings
+    if unread := next((given for given, is_read in read.items() if not is_read), None):
+        raise _not_read(unread, receivers[unread])
 
 
-def require_same_model(model: str | os.PathLike[str], name: str, config: Config) -> None:
+def require_same_model(model: File, name: str, config: Config) -> None:
     """Refuse a ``config`` that would turn the ``model`` with this ``name`` into another one."""
     other = preset_of(config)
     if other == preset_of(model):
         other = None
+    plain = Configuration(model)
+    changed = Configuration(model, config)
     for task in TASKS:
-        architecture = resolve(model, task, config).architecture
-        if other is None and architecture != resolve(model, task).architecture:
-            other = architecture
+        if other is None and changed.architecture(task) != plain.architecture(task):
+            other = changed.architecture(task).name
     if other:
         changes = "These changes" if isinstance(config, Mapping) else f"The changes in {config}"
         raise KgtoolError(
@@ -75,75 +130,54 @@ def require_same_model(model: str | os.PathLike[str], name: str, config: Config)
         )
 
 
-def changed(settings: Any, changes: object, prefix: str = "") -> Any:
-    """A copy of a settings object with checked new values."""
-    if not isinstance(changes, Mapping):
-        raise KgtoolError(f"The setting {prefix[:-1]} must be a table, not {changes!r}.")
-    kinds, values = {prefix + f.name: f.type for f in fields(settings)}, {}
-    for name, value in changes.items():
-        kind = kinds[require_choice("setting", prefix + name, kinds)]
-        if is_dataclass(kind):
-            values[name] = changed(getattr(settings, name), value, f"{prefix}{name}.")
-        else:
-            values[name] = _checked(prefix + name, value, kind)
-    return replace(settings, **values)
+def _in_order(items: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """``notes`` changes the ``inputs`` beside it, and so comes after them."""
+    return sorted(items, key=lambda item: item[0] == "notes")
 
 
-def _checked(name: str, value: Any, kind: Any) -> Any:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin is Annotated:
-        number, (lowest, highest) = arguments
-        if type(value) in (int, number) and lowest <= value <= highest:
-            return number(value)
-        expected = f"{'an integer' if number is int else 'a number'} from {lowest} to {highest:,}"
-    elif origin is tuple:
-        if isinstance(value, list | tuple):
-            return tuple(_checked(name, item, arguments[0]) for item in value)
-        expected = "a list"
-    elif value in arguments if origin is Literal else type(value) is kind:
-        return value
-    else:
-        expected = " or ".join(arguments) or {bool: "true or false", str: "text"}[kind]
-    raise KgtoolError(f"The setting {name} must be {expected}, not {value!r}.")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except ValueError as error:
-        raise KgtoolError(f"{path} is not a TOML file in UTF-8: {error}.") from error
-
-
-def _layers(source: Path) -> list[dict[str, Any]]:
-    """The file's content after that of its bases."""
-    return [_content(file) for file in _files(source)]
-
-
-def _changes(config: Config) -> list[dict[str, Any]]:
-    """As ``_layers``, but without presets, which would undo the model's own settings."""
-    if isinstance(config, Mapping):
-        return [dict(config)]
-    return [_content(file) for file in _files(Path(config)) if file.parent != _PRESETS]
-
-
-def _content(file: Path) -> dict[str, Any]:
-    return {key: value for key, value in read_toml(file).items() if key != "base"}
-
-
-def _files(source: Path) -> list[Path]:
-    """The file of a preset or a path, after those of its bases."""
-    files: list[Path] = []
-    folder = Path()
-    for _ in range(_MOST_BASES):
-        preset = str(source) in preset_names()
-        path = _PRESETS / f"{source}.toml" if preset else folder / source
-        if not path.is_file():
+def _inputs_after(given: Given, value: object, inputs: Iterable[str]) -> list[str]:
+    """``notes`` is short for adding them to the ``inputs``, or taking them out."""
+    if given.path == "notes":
+        if not isinstance(value, bool):
             raise KgtoolError(
-                f"{source} is neither a settings file nor a model: {', '.join(preset_names())}."
+                f"The setting {given.scope}notes must be true or false, not {value!r}."
             )
-        files.insert(0, path)
-        base = read_toml(path).get("base")
-        if base is None:
-            return files
-        source, folder = Path(str(base)), path.parent
-    raise KgtoolError(f"The bases of {source} run in a circle.")
+        return [name for name in inputs if name != "notes"] + (["notes"] if value else [])
+    if not (isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)):
+        raise KgtoolError(
+            f'The setting inputs must be a list such as ["diagnoses"], not {value!r}.'
+        )
+    return list(value)
+
+
+def _differs(value: object, earlier: object) -> bool:
+    return bool(tuple(value) != earlier if isinstance(value, list) else value != earlier)
+
+
+def _unread(architecture: Architecture, values: dict[str, Any]) -> set[str]:
+    """Nothing is, while the settings are only half changed and do not fit together."""
+    try:
+        return checked(architecture.options, values).unread()
+    except KgtoolError:
+        return set()
+
+
+def _not_read(given: Given, receivers: dict[str, Settings]) -> KgtoolError:
+    models = " or ".join(receivers)
+    kinds = [type(settings.options) for settings in receivers.values()]
+    if given.input:
+        readable = dict.fromkeys(name for kind in kinds for name in kind.readable)
+        choices = f"Choose from: {', '.join(readable)}" if readable else "Leave the setting out"
+        return KgtoolError(f"The input {given.input} is not read by {models}. {choices}.")
+    paths = list(dict.fromkeys(path for kind in kinds for path in defaults(kind)))
+    start = f"The setting {given.scope}{given.path}"
+    if given.path in paths:
+        return KgtoolError(f"{start} is not read by {models} with its other settings. Remove it.")
+    if any(path.startswith(f"{given.path}.") for path in paths):
+        return KgtoolError(f"{start} must be a table.")
+    tasks = [TASKS[given.scope.split(".")[1]]] if given.scope else TASKS.values()
+    paths += dict.fromkeys(path for task in tasks for path in defaults(task))
+    table, dot, _ = given.path.partition(".")
+    near = [path for path in paths if dot and path.startswith(table + dot)]
+    choices = ", ".join(near or dict.fromkeys(path.partition(".")[0] for path in paths))
+    return KgtoolError(f"{start} is not read by {models}. Choose from: {choices}.")

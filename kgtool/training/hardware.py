@@ -6,7 +6,7 @@ import os
 import platform
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +14,10 @@ import torch
 import torch.distributed as dist
 from filelock import FileLock, Timeout
 
+from kgtool.caller_state import preserved_environment
 from kgtool.devices import choose_device
+from kgtool.models.options import Precision
 from kgtool.stored import SCRATCH
-from kgtool.training.settings import Precision
 
 # PyTorch reads these at first use: huge pages, and small caches of oneDNN's kernels. Those would
 # otherwise fill with the kernels of shapes that never return, at 10 MB a step.
@@ -25,6 +26,8 @@ _CPU_DEFAULTS = {
     "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
     "LRU_CACHE_CAPACITY": "4",
 }
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 logger = logging.getLogger(__name__)
 
 
@@ -36,7 +39,7 @@ class Hardware:
     description: str = ""
 
     @property
-    def leads(self) -> bool:
+    def is_main_process(self) -> bool:
         """Whether this is the one process that writes files."""
         return self.rank == 0
 
@@ -57,15 +60,14 @@ class Hardware:
     def keep_freed_tensors(self, mebibytes: int) -> None:
         """glibc hands freed tensors back to the kernel, and faulting them in again is slow.
 
-        So keep those up to a size. Larger ones of changing shape would leave gaps in the heap.
+        So keep those up to so many ``mebibytes``. Larger ones of changing shape would leave gaps in
+        the heap.
         """
-        if self.device.type == "cpu" and platform.libc_ver()[0] == "glibc":
-            trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
-            libc.mallopt(mmap_threshold, mebibytes * 2**20)
-            libc.mallopt(trim_threshold, 2**28)
+        if self.device.type == "cpu":
+            _tune_glibc(mmap_mebibytes=mebibytes, trim_mebibytes=256)
 
-    def agree(self, value: float) -> float:
-        """The leader's value, so that all processes take the same branch."""
+    def broadcast(self, value: float) -> float:
+        """The main process's ``value``, so that all processes take the same branch."""
         if self.processes == 1:
             return value
         shared = torch.tensor(value, dtype=torch.float64, device=self.device)
@@ -74,9 +76,9 @@ class Hardware:
 
     @contextmanager
     def working_in(self, folder: Path) -> Iterator[None]:
-        """Hold a folder against other commands. All processes leave once the leader has written."""
+        """Hold a ``folder`` against other commands. All leave once the main process has written."""
         folder.mkdir(mode=0o700, exist_ok=True)
-        with _held(folder) if self.leads else nullcontext():
+        with _held(folder) if self.is_main_process else nullcontext():
             yield
         if self.processes > 1:
             dist.barrier()
@@ -96,23 +98,37 @@ def _held(folder: Path) -> Iterator[None]:
         yield
 
 
+def _tune_glibc(*, mmap_mebibytes: int, trim_mebibytes: int) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, mmap_mebibytes * 2**20)
+        libc.mallopt(_M_TRIM_THRESHOLD, trim_mebibytes * 2**20)
+
+
 @contextmanager
 def use_hardware(device: str | None = None) -> Iterator[Hardware]:
-    """CUDA where there is one, unless ``device`` says otherwise. Joins ``torchrun``'s group."""
-    chosen, description = choose_device(device)
-    logger.info("Using %s", description)
-    for name, value in _CPU_DEFAULTS.items():
-        os.environ.setdefault(name, value)
-    if chosen.type == "cuda":
-        torch.backends.cudnn.allow_tf32 = False  # or a GRU's "float32" has 10 bits of mantissa
-    if not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Hardware(chosen, description=description)
-        return
-    ours = not dist.is_initialized()
-    if ours:
-        dist.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
-    try:
-        yield Hardware(chosen, dist.get_rank(), dist.get_world_size(), description)
-    finally:
-        if ours:
-            dist.destroy_process_group()
+    """CUDA where there is one, unless ``device`` says otherwise. Joins ``torchrun``'s group.
+
+    Afterwards the environment, the random state and PyTorch's switches are as they were.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(preserved_environment(**_CPU_DEFAULTS))
+        # glibc does not tell its thresholds. These are the highest that it would choose itself.
+        stack.callback(_tune_glibc, mmap_mebibytes=32, trim_mebibytes=64)
+        chosen, description = choose_device(device)
+        logger.info("Using %s", description)
+        is_cuda = chosen.type == "cuda"
+        if is_cuda:
+            cudnn = torch.backends.cudnn
+            stack.enter_context(torch.cuda.device(chosen))
+            stack.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+            cudnn.allow_tf32 = False  # or a GRU's "float32" has 10 bits of mantissa
+        gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+        stack.enter_context(torch.random.fork_rng(devices=gpus))
+        if not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            dist.init_process_group("nccl" if is_cuda else "gloo")
+            stack.callback(dist.destroy_process_group)
+        if dist.is_initialized():
+            yield Hardware(chosen, dist.get_rank(), dist.get_world_size(), description)
+        else:
+            yield Hardware(chosen, description=description)

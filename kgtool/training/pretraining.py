@@ -8,46 +8,59 @@ from typing import Any
 
 import safetensors.torch
 
-from kgtool.data.cohort import Cohort
+from kgtool.data.inputs import Inputs
 from kgtool.evaluation.results import HELD_OUT
-from kgtool.models.mmugl.reconstruction import Reconstruction
+from kgtool.modalities import CORE
+from kgtool.models.capabilities import Pretext, Pretrainable
 from kgtool.models.model import Model
+from kgtool.models.options import PretrainedOptions
 from kgtool.stored import fingerprint, read_manifest, reading, write_manifest
-from kgtool.training.architectures import architecture_of
 from kgtool.training.checkpoint import save_tensors
 from kgtool.training.hardware import Hardware
-from kgtool.training.pretexts import reconstruction_metrics
-from kgtool.training.provenance import code_fingerprint
+from kgtool.training.pretexts import code_frequencies, pretraining_stage, recovery_metrics
+from kgtool.training.provenance import model_fingerprint
 from kgtool.training.settings import Settings
-from kgtool.training.trainer import Stage, Trainer, seed_torch
+from kgtool.training.trainer import Trainer, seed_torch
 
 FORMAT = 1
+_OF_FINE_TUNING = ("head", "fine_tuning", "every_visit", "slices", "precision", "inputs")
 logger = logging.getLogger(__name__)
 
 
 def pretrain(
-    model: Model, cohort: Cohort, settings: Settings, seed: int, hardware: Hardware, cache: Path
+    model: Model, inputs: Inputs, settings: Settings, seed: int, hardware: Hardware, cache: Path
 ) -> dict[str, Any] | None:
-    """Load the model's backbone, if it is of a kind that pretrains, and return the record."""
-    pretext = architecture_of(settings).pretext
-    if pretext is None or not (settings.pretraining.epochs or settings.backbone.vectors):
+    """Load a model's backbone, which is pretrained unless the cache has it. Returns the record.
+
+    Args:
+        model: One that is ``Pretrainable``.
+        inputs: The cohort, as it reads it.
+        settings: Its settings.
+        seed: For every random draw.
+        hardware: Where it trains.
+        cache: The folder of all pretrainings.
+    """
+    options = settings.options
+    assert isinstance(model, Pretrainable)
+    if not (isinstance(options, PretrainedOptions) and options.pretrains):
         return None
-    recipe = [settings.record()[name] for name in ("architecture", "backbone", "pretraining")]
-    data = [cohort.export.manifest["fingerprint"], cohort.vocabulary.notes]
-    setting = [seed, hardware.precision(settings.precision), hardware.processes]
-    folder = cache / fingerprint([data, recipe, setting, code_fingerprint(settings)])
+    if not set(CORE) & set(inputs.vocabulary.inputs):
+        return None  # there is nothing to recover
+    recipe = {key: value for key, value in options.record().items() if key not in _OF_FINE_TUNING}
+    data = [inputs.cohort.about["fingerprint"], inputs.vocabulary.inputs]
+    setting = [seed, hardware.precision(options.precision), hardware.processes]
+    code = [settings.architecture.name, model_fingerprint(settings.architecture)]
+    folder = cache / fingerprint([data, recipe, setting, code])
     with hardware.working_in(folder):
-        if not hardware.agree((folder / "pretraining.json").exists()):
+        if not hardware.broadcast((folder / "pretraining.json").exists()):
             started = time.monotonic()
             seed_torch(seed, "pretraining")
-            record = _train(
-                pretext(cohort, settings, hardware), cohort, settings, seed, hardware, folder
-            )
-            if hardware.leads:
-                write_manifest(
-                    folder / "pretraining.json", record | {"seconds": time.monotonic() - started}
-                )
-        if hardware.leads:
+            objective = model.pretraining_objective(code_frequencies(inputs))
+            record = _train(objective, inputs, options, seed, hardware, folder)
+            if hardware.is_main_process:
+                record["seconds"] = time.monotonic() - started
+                write_manifest(folder / "pretraining.json", record)
+        if hardware.is_main_process:
             (folder / "checkpoint.safetensors").unlink(missing_ok=True)
     with reading(folder / "weights.safetensors", f"Delete {folder}, and train again") as path:
         weights = safetensors.torch.load_file(path)
@@ -57,19 +70,24 @@ def pretrain(
 
 
 def _train(
-    stage: Stage, cohort: Cohort, settings: Settings, seed: int, hardware: Hardware, folder: Path
+    objective: Pretext,
+    inputs: Inputs,
+    options: PretrainedOptions,
+    seed: int,
+    hardware: Hardware,
+    folder: Path,
 ) -> dict[str, Any]:
+    stage = pretraining_stage(objective, inputs, options.precision, hardware)
     logger.info("Pretraining on %s visits", f"{len(stage.groups):,}")
-    trainer = Trainer(stage, settings.pretraining, hardware, settings.precision)
-    epochs = trainer.fit(seed, folder / "checkpoint.safetensors", settings.checkpoint_seconds)
+    trainer = Trainer(stage, options.pretraining, hardware, options.precision)
+    epochs = trainer.fit(seed, folder / "checkpoint.safetensors", options.checkpoint_seconds)
     metrics = []
-    if hardware.leads:
-        save_tensors(folder / "weights.safetensors", stage.objective.state_dict())
-    if hardware.leads and isinstance(stage.objective, Reconstruction):
-        stage.objective.backbone.concepts.freeze()
+    if hardware.is_main_process:
+        save_tensors(folder / "weights.safetensors", objective.state_dict())
+        objective.prepare()
         seed_torch(seed, "pretraining", "metrics")
         for split in HELD_OUT:
-            metrics += reconstruction_metrics(stage.objective, cohort, split, hardware.device)
+            metrics += recovery_metrics(objective, inputs, split, hardware.device)
     return {
         "format": FORMAT,
         "id": folder.name,

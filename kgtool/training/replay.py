@@ -3,15 +3,14 @@
 A step is some 700 small kernels, which Python launches several times slower than a GPU runs them.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import fields
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from kgtool.models.batch import Tensors, move
+from kgtool.models.tensors import move, tensors_in
 
 
 class Replay:
@@ -28,18 +27,19 @@ class Replay:
     ) -> None:
         device = weights[0].device
         arguments = [move(part, device) for part in example]
-        self.graph, stream = torch.cuda.CUDAGraph(), _side_stream(device)
+        self.graph = torch.cuda.CUDAGraph()
+        stream = _side_stream(device)
         stream.wait_stream(torch.cuda.current_stream())
         with torch.random.fork_rng([device]):  # a resumed run records at another step
             with torch.cuda.stream(stream):
                 backward(*arguments)  # whatever is set up on first use
             with torch.cuda.graph(self.graph, stream=stream):
                 self.loss = backward(*arguments)
-        self.inputs = list(_tensors(arguments))
+        self.inputs = list(tensors_in(arguments))
         self.gradients = [(weight, weight.grad) for weight in weights]
 
     def __call__(self, *arguments: Any) -> Tensor:
-        for recorded, value in zip(self.inputs, _tensors(list(arguments)), strict=True):
+        for recorded, value in zip(self.inputs, tensors_in(list(arguments)), strict=True):
             recorded.copy_(value.pin_memory(), non_blocking=True)
         self.graph.replay()
         for weight, gradient in self.gradients:
@@ -51,11 +51,3 @@ class Replay:
 def _side_stream(device: torch.device) -> torch.cuda.Stream:
     """One for all recordings, since cuBLAS keeps 64 MB for each stream that it has seen."""
     return torch.cuda.Stream(device)
-
-
-def _tensors(values: list[Any]) -> Iterator[Tensor]:
-    for value in values:
-        if isinstance(value, Tensor):
-            yield value
-        elif isinstance(value, Tensors):
-            yield from _tensors([getattr(value, field.name) for field in fields(value)])

@@ -15,14 +15,14 @@ from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
 from kgtool.errors import KgtoolError
-from kgtool.models.batch import move
-from kgtool.models.padding import Sizes, fits, padded, room_for
+from kgtool.models.options import Precision, Schedule
+from kgtool.models.padding import Shapes, fits, padded, padded_shapes
+from kgtool.models.tensors import move
 from kgtool.ragged import Array
 from kgtool.stored import fingerprint
 from kgtool.training.checkpoint import Epoch, Progress
 from kgtool.training.hardware import Hardware
 from kgtool.training.replay import Replay
-from kgtool.training.settings import Precision, Schedule
 
 WARM_UP = 0.06  # of all steps, where the rate decays
 LARGEST_WEIGHT = 1e4  # far beyond any that training reaches without diverging
@@ -37,7 +37,7 @@ class Stage:
     ``objective(*batch(rows))`` is the mean loss of those rows. ``groups`` are the rows that stay in
     one batch, such as a patient's samples. ``validate`` gives a cost to minimise, if there is one.
     Training the GNN of a ``large_graph`` is what takes the most memory. An objective that
-    ``replays`` takes padded batches, and reads nothing from the device.
+    ``supports_cuda_graph`` takes padded batches, and reads nothing from the device.
     """
 
     name: str
@@ -46,22 +46,31 @@ class Stage:
     batch: Callable[[Array], tuple[Any, ...]]
     validate: Callable[[], float | None]
     large_graph: bool = False
-    replays: bool = False
+    supports_cuda_graph: bool = False
 
 
 def seed_torch(*purpose: object) -> int:
-    """Seed by purpose, so that a stage's draws never depend on what ran before it."""
+    """Seed by ``purpose``, so that a stage's draws never depend on what ran before it.
+
+    Of the GPUs, only the current one is seeded: the others are the caller's.
+    """
     seed = int(fingerprint(purpose), 16)
-    torch.manual_seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed(seed)
     return seed
 
 
 class Trainer:
+    """Fits a ``stage`` by a ``schedule``, on this ``hardware`` and in this ``precision``."""
+
     def __init__(
         self, stage: Stage, schedule: Schedule, hardware: Hardware, precision: Precision
     ) -> None:
-        self.stage, self.schedule = stage, schedule
-        self.hardware, self.precision = hardware, precision
+        self.stage = stage
+        self.schedule = schedule
+        self.hardware = hardware
+        self.precision = precision
         self.trained = {n: p for n, p in stage.objective.named_parameters() if p.requires_grad}
         groups = len(stage.groups)
         self.batch_size = min(schedule.batch_size, max(groups // schedule.min_batches, 1))
@@ -82,13 +91,20 @@ class Trainer:
             self.forward = DistributedDataParallel(
                 stage.objective, broadcast_buffers=False, find_unused_parameters=True
             )
-        replays = stage.replays and hardware.device.type == "cuda" and hardware.processes == 1
-        self.room = self._room() if replays else None
+        is_one_gpu = hardware.device.type == "cuda" and hardware.processes == 1
+        self.shapes = self._shapes() if stage.supports_cuda_graph and is_one_gpu else None
         self.replay: Replay | None = None
 
     def fit(self, seed: int, checkpoint: Path, checkpoint_seconds: float) -> list[Epoch]:
-        """Train from the checkpoint, if any, and leave the weights that validated best."""
-        schedule, progress = self.schedule, Progress(self.trained, self.optimizer)
+        """Train, and leave the weights that validated best.
+
+        Args:
+            seed: For every random draw.
+            checkpoint: The file to resume from, if it exists, and to save to.
+            checkpoint_seconds: The least time between two saves.
+        """
+        schedule = self.schedule
+        progress = Progress(self.trained, self.optimizer)
         if checkpoint.exists():
             progress.load(checkpoint)
             logger.info("Resuming %s after epoch %d", self.stage.name, len(progress.epochs))
@@ -99,7 +115,7 @@ class Trainer:
             due = number % schedule.validate_every == 0 or number == schedule.epochs
             progress.record(Epoch(number, loss, self._validate(seed) if due else None))
             logger.debug("%s: %s", self.stage.name, progress.epochs[-1])
-            if self.hardware.leads and time.monotonic() - saved >= checkpoint_seconds:
+            if self.hardware.is_main_process and time.monotonic() - saved >= checkpoint_seconds:
                 progress.save(checkpoint)
                 saved = time.monotonic()
         progress.restore_best()
@@ -107,13 +123,13 @@ class Trainer:
         return progress.epochs
 
     def step(self, groups: list[Array]) -> Tensor:
-        """Train on one batch, which the processes share out. Returns the own part's loss."""
-        rank, processes = self.hardware.rank, self.hardware.processes
-        own = groups[rank::processes]
+        """Train on a batch of ``groups``, which the processes share. Returns the own part's loss."""
+        processes = self.hardware.processes
+        own = groups[self.hardware.rank :: processes]
         share = sum(map(len, own)) / sum(map(len, groups))
         batch = self.stage.batch(np.concatenate(own or groups[:1]))
-        if self.room and fits(batch[0], self.room):
-            batch = padded(self.room, *batch)
+        if self.shapes and fits(batch[0], self.shapes):
+            batch = padded(self.shapes, *batch)
             self.replay = self.replay or Replay(self._backward, batch, list(self.trained.values()))
             loss = self.replay(*batch)
         else:
@@ -123,14 +139,16 @@ class Trainer:
         return loss
 
     def epoch(self, seed: int, number: int) -> float:
-        stage, size = self.stage, self.batch_size
-        order = np.random.default_rng(seed_torch(seed, stage.name, number)).permutation(
-            len(stage.groups)
-        )
+        """Train the epoch with this ``number`` of a run with this ``seed``. Returns its loss."""
+        stage = self.stage
+        size = self.batch_size
+        rng = np.random.default_rng(seed_torch(seed, stage.name, number))
+        order = rng.permutation(len(stage.groups))
         seed_torch(seed, stage.name, number, self.hardware.rank)
         stage.objective.train()
         total = torch.zeros((), device=self.hardware.device)
-        title, quiet = f"{stage.name}, epoch {number}", None if self.hardware.leads else True
+        title = f"{stage.name}, epoch {number}"
+        quiet = None if self.hardware.is_main_process else True
         for step in tqdm(range(self.steps_per_epoch), title, leave=False, disable=quiet):
             for group in self.optimizer.param_groups:
                 group["lr"] = self._rate((number - 1) * self.steps_per_epoch + step)
@@ -154,12 +172,13 @@ class Trainer:
         (loss * scale).backward()
         return loss.detach()
 
-    def _room(self) -> Sizes:
+    def _shapes(self) -> Shapes:
         """Sizes for nearly every batch. They follow from the stage alone, as random draws must."""
-        rng, groups = np.random.default_rng(0), self.stage.groups
+        rng = np.random.default_rng(0)
+        groups = self.stage.groups
         draws = (rng.choice(len(groups), self.batch_size, False) for _ in range(MEASURED_BATCHES))
         rows = (np.concatenate([groups[i] for i in draw]) for draw in draws)
-        return room_for(self.stage.batch(each)[0] for each in rows)
+        return padded_shapes(self.stage.batch(each)[0] for each in rows)
 
     def _rate(self, step: int) -> float:
         if not self.schedule.decay:
@@ -172,4 +191,4 @@ class Trainer:
         self.stage.objective.eval()
         seed_torch(seed, self.stage.name, "validation")  # the same masks at every check
         cost = self.stage.validate()
-        return None if cost is None else self.hardware.agree(cost)
+        return None if cost is None else self.hardware.broadcast(cost)

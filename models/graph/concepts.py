@@ -1,6 +1,5 @@
 """The concept embedding of MMUGL (Burger et al., 2023, equations 1 and 10 to 13)."""
 
-from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from kgtool.models.graph.convolutions import Convolution, Sage
-from kgtool.models.graph.neighbours import Field, Hop, Relation, receptive_field
+from kgtool.models.graph.neighbours import Adjacency, Field, Hop, receptive_field
 from kgtool.models.kernels import aligned
 from kgtool.models.kernels.blocked import LinearOfRows, worth_blocks
 from kgtool.models.kernels.dense import Dense, computed_type
@@ -57,40 +56,36 @@ class TableInputs(nn.Module):
 
 
 def rows_or_zero(table: Tensor, rows: Tensor) -> Tensor:
-    """The table's rows, and zero for those past its end."""
+    """These ``rows`` of the ``table``, and zero for those past its end."""
     return table.index_select(0, rows.clamp(max=len(table) - 1)) * (rows < len(table))[:, None]
 
 
 class GraphLayer(nn.Module):
-    """A convolution per relation. A node sums those of the relations that end in its type."""
+    """A ``convolution`` of this ``width`` for each of so many ``edge_types``."""
 
-    def __init__(self, convolution: type[Convolution], width: int, relations: int) -> None:
+    def __init__(self, convolution: type[Convolution], width: int, edge_types: int) -> None:
         super().__init__()
-        self.convolutions = nn.ModuleList(convolution(width) for _ in range(relations))
+        self.convolutions = nn.ModuleList(convolution(width) for _ in range(edge_types))
         if convolution is Sage:  # start as its two square layers would
             for parameter in self.parameters():
                 nn.init.uniform_(parameter, -(width**-0.5), width**-0.5)
 
-    @staticmethod
-    def together(layers: list[Any], h: Tensor, hop: Hop) -> list[Tensor]:
-        """The results of several layers on one input."""
-        kinds = zip(*(layer.convolutions for layer in layers), strict=True)
-        by_relation = [
-            own[0].together(list(own), h, part)
-            for own, part in zip(kinds, hop.relations, strict=True)
-        ]
-        rows = [part.rows for part in hop.relations if part.rows is not None]
-        if not rows:
-            return list(by_relation[0])
-        sums = [torch.cat(outputs) for outputs in zip(*by_relation, strict=True)]
-        return [x.new_zeros(hop.size, x.size(1)).index_add(0, torch.cat(rows), x) for x in sums]
-
 
 class ConceptEmbedding(nn.Module):
-    """The element-wise maximum of ``stacks`` GNNs over shared inputs; at depth 0, the inputs.
+    """The element-wise maximum of several GNNs over shared inputs; at depth 0, the inputs.
 
-    The first ``known`` nodes are those that training may depend on. The token ``mask_token``, one
-    past the last node, and ``cls`` are free vectors that bypass the GNN.
+    The token ``mask_token``, one past the last node, and ``cls`` are free vectors that bypass the
+    GNN.
+
+    Args:
+        inputs: Gives ``[nodes, width]`` for some nodes.
+        nodes: How many there are.
+        known: How many of them, the first ones, training may depend on.
+        width: Of each vector.
+        adjacency: The edges, as the convolution weighs them. Depth 0 needs none.
+        convolution: The kind of layer.
+        depth: The layers of each GNN.
+        stacks: The number of GNNs.
     """
 
     frozen: Tensor | None
@@ -102,21 +97,26 @@ class ConceptEmbedding(nn.Module):
         nodes: int,
         known: int,
         width: int,
-        relations: Sequence[Relation] = (),
+        adjacency: Adjacency | None = None,
         convolution: type[Convolution] = Sage,
         depth: int = 0,
         stacks: int = 1,
     ) -> None:
         super().__init__()
-        self.inputs, self.mask_token, self.known, self.width = inputs, nodes, known, width
-        self.relations, self.depth = relations, depth
+        self.inputs = inputs
+        self.mask_token = nodes
+        self.known = known
+        self.width = width
+        self.adjacency = adjacency
+        self.convolution = convolution
+        self.depth = depth
+        edge_types = len(adjacency.target_kinds) if adjacency else 0
         self.stacks = nn.ModuleList(
-            nn.ModuleList(GraphLayer(convolution, width, len(relations)) for _ in range(depth))
+            nn.ModuleList(GraphLayer(convolution, width, edge_types) for _ in range(depth))
             for _ in range(stacks if depth else 0)
         )
-        self.cls, self.mask = (
-            nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, width))) for _ in range(2)
-        )
+        self.cls = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, width)))
+        self.mask = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, width)))
         self.register_buffer("frozen", None, persistent=False)
         self._whole: Field | None = None
 
@@ -125,20 +125,26 @@ class ConceptEmbedding(nn.Module):
         return self.propagate(self.inputs(field.nodes), field.hops)
 
     def propagate(self, inputs: Tensor, hops: list[Hop]) -> Tensor:
+        """The GNN's output, from its ``inputs`` and the ``hops`` of their field."""
         if not hops:
             return inputs[:, : self.width].float()
-        first, *deeper = zip(*(stack.children() for stack in self.stacks), strict=True)
-        states = GraphLayer.together(list(first), inputs, hops[0])
+        convolve = self.convolution.forward_shared_input
+        stacks: Any = self.stacks
+        first, *deeper = zip(*([each.convolutions for each in own] for own in stacks), strict=True)
+        states = convolve(first, inputs, hops[0])
         for layers, hop in zip(deeper, hops[1:], strict=True):
             pairs = zip(layers, states, strict=True)
-            states = [GraphLayer.together([layer], h.relu_(), hop)[0] for layer, h in pairs]
+            states = [convolve([layer], h.relu_(), hop)[0] for layer, h in pairs]
         return reduce(_maximum, states)[:, : self.width].float()
 
     def field(self, nodes: np.ndarray) -> Field:
-        return receptive_field(self.relations, nodes, self.depth).to(self.cls.device)
+        """All that the vectors of the distinct ``nodes`` depend on."""
+        if self.adjacency is None:
+            return Field(torch.from_numpy(nodes), []).to(self.cls.device)
+        return receptive_field(self.adjacency, nodes, self.depth).to(self.cls.device)
 
     def lookup(self, tokens: list[Tensor]) -> Lookup:
-        """Embed the nodes that the tokens name.
+        """Embed the nodes that the ``tokens`` name.
 
         A CPU embeds only their receptive field. A GPU embeds the whole graph, which it does sooner
         than it could tell the host which nodes it needs.
@@ -172,7 +178,10 @@ class ConceptEmbedding(nn.Module):
         return Lookup(table, nodes, list(rows.split(sizes)))
 
     def table(self) -> Tensor:
-        """Every node's vector. Known nodes go apart, so that no other affects their rounding."""
+        """Every node's vector.
+
+        Training nodes are embedded separately, so that held-out ones cannot change their rounding.
+        """
         parts = np.split(np.arange(self.mask_token), [self.known])
         return torch.cat([self(self.field(nodes)) for nodes in parts if len(nodes)])
 

@@ -8,12 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgtool.models.graph.concepts import ConceptEmbedding
-from kgtool.models.graph.neighbours import Hop
+from kgtool.models.kernels.sparse import Neighbours
 
-STEPS, LEARNING_RATE = 100, 0.1
+STEPS = 100
+LEARNING_RATE = 0.1
 # Keeping all of the node's own edges costs EDGE_SIZE, whatever its degree. The entropy term is
 # weak: a strong one drives every kept edge to 1, and their order is then left to chance.
-EDGE_SIZE, EDGE_ENTROPY = 0.3, 0.01
+EDGE_SIZE = 0.3
+EDGE_ENTROPY = 0.01
 
 
 class MaskedEmbedding:
@@ -24,21 +26,17 @@ class MaskedEmbedding:
 
     def __init__(self, concepts: ConceptEmbedding, node: int) -> None:
         field = concepts.field(np.array([node]))
-        self.concepts, self.hops = concepts.requires_grad_(False), field.hops
+        self.concepts = concepts.requires_grad_(False)
+        self.hops = field.hops
         self.inputs: Tensor = concepts.inputs(field.nodes)
-        ends = [
-            torch.stack(
-                [field.nodes[part.source], part.own(field.nodes).repeat_interleave(part.ptr.diff())]
-            )
-            for hop in field.hops
-            for part in hop.relations
-        ]
-        keys, rows = (torch.cat(ends, 1).T @ torch.tensor([concepts.mask_token, 1])).unique(
-            return_inverse=True
-        )
-        edges = torch.stack([keys // concepts.mask_token, keys % concepts.mask_token])
+        ends = [_ends(hop.neighbours, field.nodes) for hop in field.hops]
+        nodes = concepts.mask_token
+        source, target = torch.cat(ends, 1)
+        keys, rows = (source * nodes + target).unique(return_inverse=True)
+        edges = torch.stack([keys // nodes, keys % nodes])
         self._free = edges[0] != edges[1]  # a self-loop says nothing about the graph
-        self.edges, self._rows = edges[:, self._free], rows.split([part.size(1) for part in ends])
+        self._rows = rows.split([each.size(1) for each in ends])
+        self.edges = edges[:, self._free]
         self.edge_cost = EDGE_SIZE / max(int((self.edges[1] == node).sum()), 1)
         self.whole = self(torch.ones(self.edges.size(1)))
         self.scale = (
@@ -46,14 +44,11 @@ class MaskedEmbedding:
         )
 
     def __call__(self, mask: Tensor) -> Tensor:
-        mask, rows = torch.ones(len(self._free)).masked_scatter(self._free, mask), iter(self._rows)
-        hops = [
-            Hop(
-                hop.size,
-                [replace(part, weight=part.weight * mask[next(rows)]) for part in hop.relations],
-            )
-            for hop in self.hops
-        ]
+        mask = torch.ones(len(self._free)).masked_scatter(self._free, mask)
+        hops = []
+        for hop, rows in zip(self.hops, self._rows, strict=True):
+            masked = replace(hop.neighbours, weight=hop.neighbours.weight * mask[rows])
+            hops.append(replace(hop, neighbours=masked))
         return self.concepts.propagate(self.inputs, hops)
 
     def error(self, mask: Tensor) -> Tensor:
@@ -69,9 +64,14 @@ class MaskedEmbedding:
         for _ in range(steps):
             mask = logits.sigmoid()
             entropy = F.softplus(logits) - mask * logits
+            loss = self.error(mask) + self.edge_cost * mask.sum() + EDGE_ENTROPY * entropy.mean()
             optimizer.zero_grad()
-            (
-                self.error(mask) + self.edge_cost * mask.sum() + EDGE_ENTROPY * entropy.mean()
-            ).backward()
+            loss.backward()
             optimizer.step()
         return torch.sigmoid(logits.detach())
+
+
+def _ends(neighbours: Neighbours, nodes: Tensor) -> Tensor:
+    """``[2, edges]``, as nodes of the whole graph."""
+    targets = neighbours.own(nodes).repeat_interleave(neighbours.ptr.diff())
+    return torch.stack([nodes[neighbours.source], targets])

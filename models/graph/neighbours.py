@@ -1,137 +1,115 @@
-"""The graph as rows of weighted neighbours, and the part of it that some nodes depend on."""
+"""Typed edges as one sparse matrix, and the part of it that some nodes depend on."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-import scipy.sparse
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from kgtool.models.batch import Tensors
-from kgtool.models.kernels.dense import in_float32
+from kgtool.models.kernels.sparse import Neighbours
+from kgtool.models.tensors import Tensors
 from kgtool.ragged import Array, offsets, ranges
 
-DENSE_UP_TO = 2**24  # entries
-
-
-def aggregate(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
-    """Row ``i`` is the sum of ``weight[e] * x[index[e]]`` for ``ptr[i] <= e < ptr[i + 1]``.
-
-    This is a sparse product, so no tensor has a row per edge, forwards or backwards.
-    """
-    if x.is_cpu and not weight.requires_grad:
-        result: Tensor = _FixedProduct.apply(x, index, ptr, weight)
-        return result
-    x = x.float()  # CUDA has no bfloat16 gradient for the weights
-    if x.is_cuda and (len(ptr) - 1) * len(x) <= DENSE_UP_TO:
-        return _dense_product(x, index, ptr, weight)
-    return sparse_product(x, index, ptr, weight)
-
-
-def _dense_product(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
-    """For a few long rows, which a GPU's sparse product would walk one entry at a time."""
-    row = torch.bucketize(torch.arange(len(index), device=x.device), ptr[1:], right=True)
-    matrix = x.new_zeros((len(ptr) - 1) * len(x)).index_add_(
-        0, row * len(x) + index, weight.float()
-    )
-    with in_float32(x):
-        return matrix.view(len(ptr) - 1, len(x)) @ x
-
-
-def sparse_product(x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
-    return F.embedding_bag(
-        index, x, ptr, mode="sum", per_sample_weights=weight.to(x.dtype), include_last_offset=True
-    )
-
-
-def transposed(index: Tensor, ptr: Tensor, weight: Tensor, columns: int) -> tuple[Tensor, ...]:
-    arrays = weight.float().numpy(), index.numpy(), ptr.numpy()
-    matrix = scipy.sparse.csr_array(arrays, (len(ptr) - 1, columns)).tocsc()
-    return tuple(map(torch.from_numpy, (matrix.indices, matrix.indptr, matrix.data)))
-
-
-class _FixedProduct(torch.autograd.Function):
-    """The gradient is the transposed product, five times as fast on a CPU as PyTorch's own."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, index: Tensor, ptr: Tensor, weight: Tensor) -> Tensor:
-        ctx.matrix = index, ptr, weight, len(x)
-        return sparse_product(x.detach(), index, ptr, weight)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
-        return sparse_product(gradients[0].contiguous(), *transposed(*ctx.matrix)), None, None, None
-
 
 @dataclass(frozen=True)
-class Relation:
-    """One edge set, sorted by target. ``receives`` marks the nodes of its target type."""
+class Adjacency:
+    """A row for each target node and each type of edge into it, sorted by both.
+
+    So many edge types cost as much as their edges, and not a pass over the graph each. With one
+    type, every node has one row, which may be empty.
+
+    Attributes:
+        source: Each edge's source. Row ``r`` has the edges from ``ptr[r]`` to ``ptr[r + 1]``.
+        weight: Each edge's weight.
+        ptr: Where each row's edges start.
+        row_type: Each row's edge type.
+        node_ptr: Where each node's rows start.
+        node_kind: Each node's kind.
+        target_kinds: The kind of node that each edge type ends in.
+    """
 
     source: Array
-    ptr: Array
     weight: Array
-    receives: Array
+    ptr: Array
+    row_type: Array
+    node_ptr: Array
+    node_kind: Array
+    target_kinds: tuple[int, ...]
 
     @classmethod
-    def from_edges(
-        cls, edge_index: Array, edge_weight: Array | None, receives: Array
-    ) -> "Relation":
-        """Without weights, a node takes the mean of its neighbours."""
-        order = np.argsort(edge_index[1], kind="stable")
-        source, target = edge_index[:, order]
-        degree = np.bincount(target, minlength=len(receives))
-        weight = 1 / degree[target] if edge_weight is None else edge_weight[order]
-        return cls(source, offsets(degree), weight.astype(np.float32), receives)
+    def of(
+        cls, edges: Sequence[tuple[Array, Array]], node_kind: Array, target_kinds: Sequence[int]
+    ) -> "Adjacency":
+        """Build it.
 
-
-@dataclass(frozen=True)
-class Neighbours(Tensors):
-    """One relation in one layer. ``rows`` and ``source`` count rows of the layer's input.
-
-    Without ``rows``, the targets are the first rows.
-    """
-
-    rows: Tensor | None
-    source: Tensor
-    ptr: Tensor
-    weight: Tensor
-
-    def own(self, h: Tensor) -> Tensor:
-        """The targets' own rows."""
-        return h[: len(self.ptr) - 1] if self.rows is None else h.index_select(0, self.rows)
-
-    def matrices(self, h: Tensor) -> list[Tensor]:
-        """The sparse matrix for ``h`` and its transpose, kept for a GPU's next step."""
-        if h.dtype not in self._matrices:
-            arrays = (each.cpu().numpy() for each in (self.weight, self.source, self.ptr))
-            matrix = scipy.sparse.csr_array(tuple(arrays), (len(self.ptr) - 1, len(h)), copy=True)
-            self._matrices[h.dtype] = [_as_tensor(each, h) for each in (matrix, matrix.T.tocsr())]
-        return self._matrices[h.dtype]
-
-    @cached_property
-    def _matrices(self) -> dict[torch.dtype, list[Tensor]]:
-        return {}
-
-
-def _as_tensor(matrix: scipy.sparse.csr_array, like: Tensor) -> Tensor:
-    matrix.sum_duplicates()
-    ptr, index = (torch.from_numpy(each).int() for each in (matrix.indptr, matrix.indices))
-    weight = torch.from_numpy(matrix.data).to(like.dtype)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-        return torch.sparse_csr_tensor(ptr, index, weight, matrix.shape).to(like.device)
+        Args:
+            edges: The ``edge_index`` and ``edge_weight`` of each type.
+            node_kind: Each node's kind.
+            target_kinds: The kind that each type ends in. Its edges into others are left out.
+        """
+        types = len(edges)
+        source, target = np.hstack([edge_index for edge_index, _ in edges])
+        weight = np.concatenate([edge_weight for _, edge_weight in edges]).astype(np.float32)
+        edge_type = np.repeat(np.arange(types), [len(edge_weight) for _, edge_weight in edges])
+        key = target * types + edge_type
+        order = np.argsort(key, kind="stable")
+        order = order[(node_kind[target] == np.take(target_kinds, edge_type))[order]]
+        degree = np.bincount(key[order], minlength=len(node_kind) * types)
+        rows = np.arange(len(degree)) if types == 1 else np.flatnonzero(degree)
+        return cls(
+            source=source[order],
+            weight=weight[order],
+            ptr=offsets(degree[rows]),
+            row_type=rows % types,
+            node_ptr=offsets(np.bincount(rows // types, minlength=len(node_kind))),
+            node_kind=node_kind,
+            target_kinds=tuple(target_kinds),
+        )
 
 
 @dataclass(frozen=True)
 class Hop(Tensors):
-    """One layer's messages. Its outputs are the first ``size`` of its inputs."""
+    """One layer's messages. Its outputs are the first ``size`` of its inputs.
+
+    Attributes:
+        size: The number of targets.
+        neighbours: Their rows of the matrix, type after type.
+        rows_per_type: How many of those rows each edge type has.
+        edges_per_type: How many edges.
+        targets_by_kind: With several edge types, the targets of each kind of node.
+        target_kinds: The kind of node that each edge type ends in.
+    """
 
     size: int
-    relations: list[Neighbours]
+    neighbours: Neighbours
+    rows_per_type: tuple[int, ...]
+    edges_per_type: tuple[int, ...]
+    targets_by_kind: dict[int, Tensor]
+    target_kinds: tuple[int, ...]
+
+    def sum_over_types(self, x: Tensor) -> Tensor:
+        """``[size, width]``, from ``x`` with a row for each of the matrix's."""
+        rows = self.neighbours.rows
+        return x if rows is None else x.new_zeros(self.size, x.size(1)).index_add_(0, rows, x)
+
+    def by_type(self) -> list[Neighbours]:
+        """The rows of each edge type."""
+        whole = self.neighbours
+        if whole.rows is None:
+            return [whole]
+        starts = offsets(np.array(self.rows_per_type)).tolist()
+        parts = zip(
+            whole.rows.split(self.rows_per_type),
+            whole.source.split(self.edges_per_type),
+            whole.weight.split(self.edges_per_type),
+            starts,
+            strict=False,
+        )
+        return [
+            Neighbours(rows, source, whole.ptr[start:][: len(rows) + 1] - whole.ptr[start], weight)
+            for rows, source, weight, start in parts
+        ]
 
 
 @dataclass(frozen=True)
@@ -142,28 +120,47 @@ class Field(Tensors):
     hops: list[Hop]
 
 
-def receptive_field(relations: Sequence[Relation], nodes: Array, depth: int) -> Field:
-    """All that the distinct ``nodes`` depend on after ``depth`` layers, with nothing sampled."""
-    if not depth:
-        return Field(torch.from_numpy(nodes), [])
-    row = np.full(len(relations[0].receives), -1)
-    row[nodes] = np.arange(len(nodes))
+def receptive_field(adjacency: Adjacency, nodes: Array, depth: int) -> Field:
+    """All that distinct ``nodes`` depend on in ``depth`` layers of ``adjacency``, unsampled."""
+    place = np.full(len(adjacency.node_kind), -1)
+    place[nodes] = np.arange(len(nodes))
     hops: list[Hop] = []
     for _ in range(depth):
-        targets, parts = nodes, []
-        for relation in relations:
-            rows = np.flatnonzero(relation.receives[targets])
-            starts = relation.ptr[targets[rows]]
-            degrees = relation.ptr[targets[rows] + 1] - starts
-            edge = ranges(starts, degrees)
-            source = relation.source[edge]
-            reached = np.zeros(len(row), bool)
-            reached[source] = True
-            new = np.flatnonzero(reached & (row < 0))
-            row[new] = len(nodes) + np.arange(len(new))
-            nodes = np.concatenate([nodes, new])
-            arrays = row[source], offsets(degrees), relation.weight[edge]
-            some = None if len(relations) == 1 else torch.from_numpy(rows)
-            parts.append(Neighbours(some, *map(torch.from_numpy, arrays)))
-        hops.insert(0, Hop(len(targets), parts))
+        hop, added = _hop(adjacency, nodes, place)
+        hops.insert(0, hop)
+        nodes = np.concatenate([nodes, added])
     return Field(torch.from_numpy(nodes), hops)
+
+
+def _hop(adjacency: Adjacency, targets: Array, place: Array) -> tuple[Hop, Array]:
+    """The messages into ``targets``, and the further nodes that send them. Those get a ``place``."""
+    types = len(adjacency.target_kinds)
+    rows = targets
+    row_targets = None
+    by_kind = {}
+    if types > 1:
+        counts = adjacency.node_ptr[targets + 1] - adjacency.node_ptr[targets]
+        rows = ranges(adjacency.node_ptr[targets], counts)
+        order = np.argsort(adjacency.row_type[rows], kind="stable")
+        rows = rows[order]
+        row_targets = torch.from_numpy(np.repeat(np.arange(len(targets)), counts)[order])
+        for kind in dict.fromkeys(adjacency.target_kinds):
+            by_kind[kind] = torch.from_numpy(np.flatnonzero(adjacency.node_kind[targets] == kind))
+    degrees = adjacency.ptr[rows + 1] - adjacency.ptr[rows]
+    edge = ranges(adjacency.ptr[rows], degrees)
+    source = adjacency.source[edge]
+    reached = np.zeros(len(place), bool)
+    reached[source] = True
+    added = np.flatnonzero(reached & (place < 0))
+    place[added] = len(targets) + np.arange(len(added))
+    matrix = place[source], offsets(degrees), adjacency.weight[edge]
+    row_type = adjacency.row_type[rows]
+    hop = Hop(
+        size=len(targets),
+        neighbours=Neighbours(row_targets, *map(torch.from_numpy, matrix)),
+        rows_per_type=tuple(np.bincount(row_type, minlength=types).tolist()),
+        edges_per_type=tuple(np.bincount(row_type, degrees, types).astype(int).tolist()),
+        targets_by_kind=by_kind,
+        target_kinds=adjacency.target_kinds,
+    )
+    return hop, added

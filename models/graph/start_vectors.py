@@ -6,26 +6,27 @@ import numpy as np
 import pandas as pd
 import torch
 
-from kgtool.data.cohort import Cohort
 from kgtool.errors import KgtoolError
-from kgtool.models.graph.concepts import ConceptEmbedding, TableInputs
-from kgtool.models.graph.neighbours import Relation
 from kgtool.models.graph.node2vec import node2vec
+from kgtool.models.knowledge import Knowledge
 from kgtool.text_files import not_utf8
 
 
 @torch.no_grad()
-def start_table(concepts: ConceptEmbedding, cohort: Cohort, vectors: str) -> None:
-    """Fill the table's rows, at the scale of its random start, which the other rows keep."""
-    if not isinstance(concepts.inputs, TableInputs):
-        raise KgtoolError("backbone.vectors fills a table, so it needs backbone.names = false.")
-    table, nodes = concepts.inputs.weight, cohort.export.graph.nodes
+def start_table(table: torch.Tensor, knowledge: Knowledge, vectors: str) -> None:
+    """Fill rows of a table, at the scale of its random start, which the other rows keep.
+
+    Args:
+        table: A vector for each known node.
+        knowledge: The graph.
+        vectors: ``node2vec``, or the path of a CSV file.
+    """
     if vectors == "node2vec":
-        edges = np.hstack([each.edge_index for each in cohort.edges.values()])
-        relation = Relation.from_edges(edges, None, np.ones(len(nodes), bool))
-        rows, found = np.arange(len(table)), node2vec(relation, *table.shape)
+        rows = np.arange(len(table))
+        found = node2vec(knowledge.edge_index, *table.shape)
     else:
-        rows, found = _from_file(Path(vectors), nodes["key"][: len(table)], table.size(1))
+        keys = pd.Series(knowledge.node_keys[: len(table)])
+        rows, found = _from_file(Path(vectors), keys, table.size(1))
     table[rows, : found.size(1)] = (found * (table.std().item() / found.std())).to(table.device)
 
 

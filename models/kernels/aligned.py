@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kgtool.models.graph.neighbours import Neighbours
 from kgtool.models.kernels.dense import computed_type
+from kgtool.models.kernels.sparse import Neighbours
 
 
 def worth_aligning(x: Tensor) -> bool:
@@ -53,11 +53,11 @@ class _SageStacks(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor, Tensor]:
         h, around, weight = ctx.saved_tensors
         own, ones = h[: len(around)], h.new_ones(len(around))
-        of_around = gradients[0] @ weight[0, :, 1]
+        grad_around = gradients[0] @ weight[0, :, 1]
         for gradient, w in zip(gradients[1:], weight[1:], strict=True):
-            of_around.addmm_(gradient, w[:, 1])
-        of_h = ctx.transpose @ of_around
+            grad_around.addmm_(gradient, w[:, 1])
+        grad_h = ctx.transpose @ grad_around
         for gradient, w in zip(gradients, weight, strict=True):
-            of_h[: len(around)].addmm_(gradient, w[:, 0])
-        of_weight = [torch.stack([each.T @ own, each.T @ around], 1) for each in gradients]
-        return of_h, None, torch.stack(of_weight), torch.stack([ones @ g for g in gradients])
+            grad_h[: len(around)].addmm_(gradient, w[:, 0])
+        grad_weight = [torch.stack([each.T @ own, each.T @ around], 1) for each in gradients]
+        return grad_h, None, torch.stack(grad_weight), torch.stack([ones @ g for g in gradients])

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kgtool.models.graph.neighbours import Neighbours, sparse_product, transposed
 from kgtool.models.kernels.dense import BLOCK, HAS_ONEDNN, computed_type, product, weight_gradient
+from kgtool.models.kernels.sparse import Neighbours, sparse_product, transposed
 
 FROM_ROWS = 8192
 
@@ -59,18 +59,18 @@ class SageStacks(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor, Tensor]:
         (h, weight), part = ctx.saved_tensors, ctx.part
-        of_h, of_around = torch.zeros_like(h), torch.empty_like(gradients[0])
-        of_weight, of_bias = torch.zeros(weight.shape), torch.zeros(len(weight))
+        grad_h, grad_around = torch.zeros_like(h), torch.empty_like(gradients[0])
+        grad_weight, grad_bias = torch.zeros(weight.shape), torch.zeros(len(weight))
         for rows, around in _products(h, part.source, part.ptr, part.weight):
             block = torch.cat([gradient[rows] for gradient in gradients], 1)
-            of_weight += product(block.T, torch.cat([h[rows], around], 1).T)
-            of_bias += block.sum(0)
-            of_h[rows], of_around[rows] = product(block, weight.T).chunk(2, 1)
+            grad_weight += product(block.T, torch.cat([h[rows], around], 1).T)
+            grad_bias += block.sum(0)
+            grad_h[rows], grad_around[rows] = product(block, weight.T).chunk(2, 1)
         for rows, sent in _products(
-            of_around, *transposed(part.source, part.ptr, part.weight, len(h))
+            grad_around, *transposed(part.source, part.ptr, part.weight, len(h))
         ):
-            of_h[rows] += sent
-        return of_h, None, of_weight, of_bias
+            grad_h[rows] += sent
+        return grad_h, None, grad_weight, grad_bias
 
 
 def _products(

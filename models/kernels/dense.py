@@ -7,7 +7,6 @@ so the rows of a batch are padded to one of a few sizes.
 
 from collections.abc import Iterable
 from functools import reduce
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -48,7 +47,7 @@ def weight_gradient(gradient: Tensor, inputs: Iterable[Tensor]) -> Tensor:
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
         return product(x, weight, bias)
 
@@ -57,25 +56,31 @@ class _Linear(torch.autograd.Function):
         ctx: Any, *gradients: Tensor
     ) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
         (x, weight), (gradient,) = ctx.saved_tensors, gradients
-        of_x = product(gradient, weight.T) if ctx.needs_input_grad[0] else None
+        grad_x = product(gradient, weight.T) if ctx.needs_input_grad[0] else None
         if not ctx.needs_input_grad[1]:
-            return of_x, None, None
-        return of_x, weight_gradient(gradient, x.split(BLOCK)), gradient.sum(0)
+            return grad_x, None, None
+        grad_bias = gradient.sum(0) if ctx.needs_input_grad[2] else None
+        return grad_x, weight_gradient(gradient, x.split(BLOCK)), grad_bias
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``F.linear(x, weight, bias)``, with the same results."""
+    large = x.dim() == 2 and x.numel() * len(weight) > _WORTH_A_KERNEL
+    if not (HAS_ONEDNN and x.is_cpu and large):
+        return F.linear(x, weight, bias)
+    rows = len(x)
+    padding = -rows % max(32, 1 << rows.bit_length() >> 5) if rows < _WORTH_PADDING else 0
+    x = F.pad(x, (0, 0, 0, padding)) if padding else x
+    plain = x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    result: Tensor = (_Linear.apply if plain else F.linear)(x, weight.contiguous(), bias)
+    return result[:rows] if padding else result
 
 
 class Dense(nn.Linear):
     """``nn.Linear``, with the same parameters and results."""
 
     def forward(self, x: Tensor) -> Tensor:
-        large = x.dim() == 2 and x.numel() * self.out_features > _WORTH_A_KERNEL
-        if not (HAS_ONEDNN and x.is_cpu and large):
-            return F.linear(x, self.weight, self.bias)
-        rows = len(x)
-        padding = -rows % max(32, 1 << rows.bit_length() >> 5) if rows < _WORTH_PADDING else 0
-        x = F.pad(x, (0, 0, 0, padding)) if padding else x
-        plain = x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        result: Tensor = (_Linear.apply if plain else F.linear)(x, self.weight, self.bias)
-        return result[:rows] if padding else result
+        return linear(x, self.weight, self.bias)
 
 
 class Dropout(nn.Dropout):
@@ -87,28 +92,3 @@ class Dropout(nn.Dropout):
         bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(x.numel() // 4 + 1)
         kept = bits.view(np.uint16)[: x.numel()] >= round(self.p * 2**16)
         return x * torch.from_numpy(kept.view(np.uint8)).view(x.shape).to(x.dtype) / (1 - self.p)
-
-
-class Gru(nn.GRU):
-    """One batch-first layer. On a GPU it stays in float32.
-
-    Autocast would give cuDNN float16, not bfloat16, and there the small gradients of a mean over
-    thousands of labels round to zero.
-    """
-
-    def __init__(self, inputs: int, hidden: int) -> None:
-        super().__init__(inputs, hidden, batch_first=True)
-
-    def forward(self, x: Any, state: Tensor | None = None) -> Any:
-        if not x.is_cuda:
-            return super().forward(x, state)
-        with in_float32(x):
-            return super().forward(x.float(), None if state is None else state.float())
-
-
-def mlp(*widths: int) -> nn.Sequential:
-    """Linear layers through the given widths, with ReLU between them."""
-    layers: list[nn.Module] = []
-    for inputs, outputs in pairwise(widths):
-        layers += [Dense(inputs, outputs), nn.ReLU()]
-    return nn.Sequential(*layers[:-1])

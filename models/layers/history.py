@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from kgtool.models.batch import Batch, Target
+from kgtool.models.batch import Batch
 from kgtool.models.kernels.dense import Dense
+from kgtool.models.target import Target
 
 
 class LabelRecord(nn.Module):
@@ -18,11 +19,9 @@ class LabelRecord(nn.Module):
         self.register_buffer("label_of_code", target.label_of_code, persistent=False)
 
     def forward(self, batch: Batch) -> Tensor:
-        diagnoses, drugs = (
-            bags.over(self.label_of_code[bags.index]).multi_hot(self.labels)
-            for bags in (batch.visits.diagnoses, batch.visits.drugs)
+        return batch.visits.sum_over_codes(
+            lambda bags: bags.map(self.label_of_code).multi_hot(self.labels)
         )
-        return diagnoses + drugs
 
 
 class HistoryPath(nn.Module):
@@ -36,11 +35,8 @@ class HistoryPath(nn.Module):
 
     def __init__(self, target: Target, gate: int) -> None:
         super().__init__()
-        self.record, self.gate, self.ordered = (
-            LabelRecord(target),
-            Dense(gate, target.labels),
-            target.ordered,
-        )
+        self.record = LabelRecord(target)
+        self.gate = Dense(gate, target.labels)
         self.gate.bias = nn.Parameter(torch.ones(target.labels))
         self.evidence = nn.Parameter(torch.full((target.labels,), 0.5))
         self.recency = nn.Parameter(torch.full((target.labels,), 0.5)) if target.ordered else None

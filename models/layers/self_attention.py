@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from kgtool.models.batch import Bags
+from kgtool.models.bags import Bags
 from kgtool.models.kernels.dense import in_float32
 
 

@@ -3,28 +3,30 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kgtool.models.batch import Vocabulary
-from kgtool.models.gbert import GbertEncoder
 from kgtool.models.graph.concepts import ConceptEmbedding
-from kgtool.models.mmugl.encoder import VisitEncoder
+from kgtool.models.knowledge import Vocabulary
 
 
 class Backbone(nn.Module):
     """With notes, the encoder is one channel wider than the concepts, for the polarity.
 
     That channel is +1 for a code or an affirmed concept, -1 for a negated one and 0 for CLS.
+
+    Args:
+        concepts: The nodes' vectors.
+        encoder: Gives each bag's CLS state, from a table, the CLS vector and bags of its rows.
+        vocabulary: The codes and their nodes.
     """
 
     node_of_code: Tensor
 
     def __init__(
-        self,
-        concepts: ConceptEmbedding,
-        encoder: VisitEncoder | GbertEncoder,
-        vocabulary: Vocabulary,
+        self, concepts: ConceptEmbedding, encoder: nn.Module, vocabulary: Vocabulary
     ) -> None:
         super().__init__()
-        self.concepts, self.encoder, self.vocabulary = concepts, encoder, vocabulary
+        self.concepts = concepts
+        self.encoder = encoder
+        self.vocabulary = vocabulary
         self.register_buffer("node_of_code", vocabulary.node, persistent=False)
 
     @property
@@ -32,4 +34,5 @@ class Backbone(nn.Module):
         return self.signed(self.concepts.cls, 0)
 
     def signed(self, vectors: Tensor, polarity: int = 1) -> Tensor:
+        """The ``vectors`` with this ``polarity`` as their last channel, if there is one."""
         return F.pad(vectors, (0, 1), value=polarity) if self.vocabulary.notes else vectors

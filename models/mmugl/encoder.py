@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kgtool.models.batch import Bags
-from kgtool.models.graph.neighbours import aggregate
+from kgtool.models.bags import Bags
 from kgtool.models.kernels.dense import Dense, Dropout, in_float32
+from kgtool.models.kernels.sparse import aggregate
 from kgtool.models.layers.self_attention import Packing, packed_tokens
 
 

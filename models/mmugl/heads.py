@@ -1,75 +1,109 @@
-"""From visit vectors to logits.
+"""From visit vectors to logits. Each head takes ``x``, ``[visits, width]``, and the batch."""
 
-Each head takes ``x``, ``[visits, width]``; the visible part of each sample's own visit,
-``[samples, current]``; and the batch.
-"""
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from kgtool.models.batch import Batch, Target
-from kgtool.models.kernels.dense import Dense, Dropout, Gru, mlp
+from kgtool.errors import KgtoolError
+from kgtool.models.batch import Batch
+from kgtool.models.kernels.dense import Dense, Dropout
+from kgtool.models.knowledge import Vocabulary
 from kgtool.models.layers.history import HistoryPath
+from kgtool.models.layers.perceptron import mlp
+from kgtool.models.layers.sequences import Gru, final_state, recurrent_states
+from kgtool.models.mmugl.options import HeadOptions
+from kgtool.models.target import Target
 
 # Under Adam, a path with small inputs learns slowly, which keeps these from overfitting first.
-HISTORY_GAIN, LABEL_GAIN = 0.3, 0.2
+HISTORY_GAIN = 0.3
+LABEL_GAIN = 0.2
+
+
+@dataclass(frozen=True)
+class VisitLayout:
+    """A visit's vector has ``part`` channels for each of the ``vocabulary``'s modalities."""
+
+    part: int
+    vocabulary: Vocabulary
+    target: Target
+
+    @property
+    def width(self) -> int:
+        return self.part * len(self.vocabulary.modalities)
+
+    @property
+    def own_width(self) -> int:
+        return self.part * len(self.target.current) + self.vocabulary.features
+
+    def own(self, x: Tensor, batch: Batch) -> Tensor:
+        """``[samples, own_width]``: the visible parts of ``x`` for the ``batch``'s own visits.
+
+        The features follow them.
+        """
+        visible = [x.new_zeros(len(batch), 0)]
+        if batch.current is not None:
+            parts = x.index_select(0, batch.current).split(self.part, 1)
+            named = zip(self.vocabulary.modalities, parts, strict=True)
+            visible += [part for name, part in named if name in self.target.current]
+        return batch.with_features(torch.cat(visible, 1))
 
 
 class AverageHead(nn.Module):
     """An MLP on the current visit and the mean of the earlier ones (Shang et al., 2019)."""
 
-    def __init__(self, width: int, current: int, hidden: tuple[int, ...], labels: int) -> None:
+    def __init__(self, layout: VisitLayout, hidden: tuple[int, ...]) -> None:
         super().__init__()
-        self.mlp = mlp(current + width, *hidden, labels)
+        self.layout = layout
+        self.mlp = mlp(layout.own_width + layout.width, *hidden, layout.target.labels)
 
-    def forward(self, x: Tensor, current: Tensor, batch: Batch) -> Tensor:
-        logits: Tensor = self.mlp(torch.cat([current, batch.history_mean(x)], 1))
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        logits: Tensor = self.mlp(torch.cat([self.layout.own(x, batch), batch.history_mean(x)], 1))
         return logits
 
 
-def recurrent_states(gru: nn.GRU, x: Tensor, batch: Batch) -> Tensor:
-    """``[sequences, steps, hidden]``: one pass over each sequence serves all of its prefixes."""
-    lengths = torch.tensor(batch.sequence_lengths).clamp(min=1)
-    rows = pack_padded_sequence(batch.sequences, lengths, batch_first=True)
-    return pad_packed_sequence(gru(rows._replace(data=x.index_select(0, rows.data)))[0], True)[0]
+class GbertHead(AverageHead):
+    """The averaging head, after a layer for each half of a visit: its diagnoses and its drugs.
 
+    This is the head that G-BERT's paper describes. The released one mixes the target's drugs in.
+    """
 
-def final_state(gru: nn.GRU, x: Tensor, states: Tensor, batch: Batch) -> Tensor:
-    """``[samples, hidden]``: the state after a sample's history and any current visit."""
-    last = batch.sequence * states.size(1) + (batch.length - 1).clamp(min=0)
-    state = states.flatten(0, 1).index_select(0, last) * (batch.length > 0)[:, None]
-    if batch.current is not None:
-        state = gru(x.index_select(0, batch.current)[:, None], state[None].to(x.dtype))[0][:, 0]
-    return state
+    def __init__(self, layout: VisitLayout, hidden: tuple[int, ...]) -> None:
+        super().__init__(layout, hidden)
+        half = layout.width // 2
+        self.kinds = nn.ModuleList(Dense(half, half) for _ in range(2))
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        halves = zip(self.kinds, x.chunk(2, 1), strict=True)
+        return super().forward(torch.cat([layer(half).relu() for layer, half in halves], 1), batch)
 
 
 class GruHead(nn.Module):
     """A GRU over the visits, attention with learned queries, and an MLP (Lu et al., 2021).
 
-    u = mean_c Σ_s softmax_s(p_s · q_c) p_s, with p_s = W h_s. The current visit is the last step.
+    u = mean_c Σ_s softmax_s(p_s · q_c) p_s, with p_s = W h_s, which is ``attended`` wide. The
+    current visit is the last step.
     """
 
-    def __init__(
-        self, width: int, attended: int, queries: int, hidden: tuple[int, ...], labels: int
-    ) -> None:
+    def __init__(self, layout: VisitLayout, attended: int, options: HeadOptions) -> None:
         super().__init__()
-        self.gru = Gru(width, width)
-        self.project = Dense(width, attended)
-        self.queries = nn.Parameter(torch.randn(attended, queries))
-        self.mlp = mlp(attended, *hidden, labels)
+        self.gru = Gru(layout.width, layout.width)
+        self.project = Dense(layout.width, attended)
+        self.queries = nn.Parameter(torch.randn(attended, options.queries))
+        self.mlp = mlp(attended + layout.vocabulary.features, *options.hidden, layout.target.labels)
 
-    def forward(self, x: Tensor, current: Tensor, batch: Batch) -> Tensor:
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
         states = recurrent_states(self.gru, x, batch)
-        projected, mask = self.project(states).index_select(0, batch.sequence), batch.mask
+        projected = self.project(states).index_select(0, batch.sequence)
+        mask = batch.mask
         if batch.current is not None:
             now = self.project(final_state(self.gru, x, states, batch))
             projected = torch.cat([projected, now[:, None]], 1)
             mask = F.pad(mask, (0, 1), value=True)
         scores = (projected @ self.queries).float().masked_fill(~mask[:, :, None], -1e30)
         weight = scores.softmax(1).mean(2) * mask
-        logits: Tensor = self.mlp((weight[:, :, None] * projected).sum(1))
+        logits: Tensor = self.mlp(batch.with_features((weight[:, :, None] * projected).sum(1)))
         return logits
 
 
@@ -77,39 +111,59 @@ class GatedHead(nn.Module):
     """One wide hidden layer over the current visit, the mean and the last of the earlier ones.
 
     Where labels are codes, two more paths reach each label: from its vector in the graph, if
-    ``label_width`` is given, and from the patient's own history of it.
+    ``label_width`` is not 0, and from the patient's own history of it.
     """
 
-    def __init__(
-        self,
-        width: int,
-        current: int,
-        hidden: int,
-        target: Target,
-        *,
-        dropout: float,
-        label_width: int,
-        history_path: bool,
-    ) -> None:
+    def __init__(self, layout: VisitLayout, label_width: int, options: HeadOptions) -> None:
         super().__init__()
-        self.ordered = target.ordered
-        self.drop_inputs, self.drop = Dropout(dropout / 3), Dropout(dropout)
-        self.hidden = Dense(current + width * (1 + target.ordered) + 2, hidden)
-        self.out = Dense(hidden + current, target.labels)
+        if len(options.hidden) != 1:
+            raise KgtoolError("The gated head has one hidden layer. Give head.hidden one width.")
+        (hidden,) = options.hidden
+        target = layout.target
+        self.layout = layout
+        self.drop_inputs = Dropout(options.dropout / 3)
+        self.drop = Dropout(options.dropout)
+        past = layout.width * (2 if target.ordered else 1)
+        self.hidden = Dense(layout.own_width + past + 2, hidden)
+        self.out = Dense(hidden + layout.own_width, target.labels)
         self.out.bias = nn.Parameter(target.prior_logits)
-        self.to_label = Dense(hidden, label_width) if label_width else None
-        has_history = history_path and target.label_of_code is not None
+        has_codes = target.label_of_code is not None
+        self.to_label = Dense(hidden, label_width) if label_width and has_codes else None
+        has_history = options.history_path and has_codes
         self.history = HistoryPath(target, gate=hidden) if has_history else None
 
-    def forward(
-        self, x: Tensor, current: Tensor, batch: Batch, labels: Tensor | None = None
-    ) -> Tensor:
-        past = [batch.history_mean(x), *([batch.history_last(x)] if self.ordered else [])]
+    def forward(self, x: Tensor, batch: Batch, labels: Tensor | None = None) -> Tensor:
+        own = self.layout.own(x, batch)
+        past = [batch.history_mean(x)]
+        if self.layout.target.ordered:
+            past.append(batch.history_last(x))
         count = batch.length[:, None].float()
-        inputs = self.drop_inputs(torch.cat([current, torch.cat(past, 1) * HISTORY_GAIN], 1))
+        inputs = self.drop_inputs(torch.cat([own, torch.cat(past, 1) * HISTORY_GAIN], 1))
         z = F.gelu(self.hidden(torch.cat([inputs, count.log1p(), count.clamp(max=1)], 1)))
         z = self.drop(z)
-        logits: Tensor = self.out(torch.cat([z, current.to(z.dtype)], 1)).float()
+        logits: Tensor = self.out(torch.cat([z, own.to(z.dtype)], 1)).float()
         if self.to_label is not None and labels is not None:
             logits = logits + F.linear(self.to_label(z), labels) * LABEL_GAIN
         return logits if self.history is None else logits + self.history(batch, z)
+
+
+def build_head(
+    layout: VisitLayout, options: HeadOptions, *, concept_width: int, label_width: int = 0
+) -> nn.Module:
+    """The head that the ``options`` name.
+
+    Args:
+        layout: Of the visits' vectors.
+        options: The head's.
+        concept_width: The width at which the GRU head attends.
+        label_width: That of the label vectors that the gated head gets, or 0 for none.
+    """
+    match options.kind:
+        case "gru":
+            return GruHead(layout, concept_width, options)
+        case "average":
+            return AverageHead(layout, options.hidden)
+        case "gbert":
+            return GbertHead(layout, options.hidden)
+        case "gated":
+            return GatedHead(layout, label_width, options)

@@ -1,105 +1,102 @@
-"""MMUGL on a task: the backbone encodes each visit, and a head reads the patient's visits."""
+"""MMUGL, from its options."""
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from kgtool.models.batch import MODALITIES, Bags, Batch, Target, Visits
+from kgtool.errors import KgtoolError
+from kgtool.models.batch import Visits
+from kgtool.models.capabilities import Pretext
+from kgtool.models.graph.concepts import ConceptEmbedding, NameInputs, TableInputs
+from kgtool.models.graph.convolutions import CONVOLUTIONS
+from kgtool.models.graph.start_vectors import start_table
+from kgtool.models.knowledge import Knowledge
 from kgtool.models.mmugl.backbone import Backbone
 from kgtool.models.mmugl.encoder import VisitEncoder
-from kgtool.models.mmugl.heads import GatedHead
-from kgtool.models.mmugl.pooling import EMBEDDING_GAIN, SetPooling
-from kgtool.models.model import Model
-from kgtool.models.occlusion import modalities
+from kgtool.models.mmugl.heads import VisitLayout, build_head
+from kgtool.models.mmugl.network import VisitNetwork
+from kgtool.models.mmugl.options import BackboneOptions, MmuglOptions
+from kgtool.models.mmugl.pooling import SetPooling
+from kgtool.models.mmugl.reconstruction import Reconstruction
+from kgtool.models.target import Target
 
 
-class Mmugl(Model):
-    """A visit is the concatenation of one vector per modality: its CLS state, then its pools."""
+class Mmugl(VisitNetwork):
+    """A GNN over the concept graph, one Transformer layer over a visit, and a head."""
 
-    label_of_code: Tensor | None
+    Options = MmuglOptions
 
-    def __init__(
-        self,
-        backbone: Backbone,
-        pooling: SetPooling | None,
-        head: nn.Module,
-        target: Target,
-        *,
-        freeze_graph: bool,
-    ) -> None:
-        super().__init__()
-        self.backbone, self.pooling, self.head = backbone, pooling, head
-        self.target, self.freeze_graph = target, freeze_graph
-        self.register_buffer("label_of_code", target.label_of_code, persistent=False)
-
-    def prepare(self) -> None:
-        if self.freeze_graph:
-            self.backbone.concepts.freeze()
-
-    def forward(self, batch: Batch) -> Tensor:
-        parts, codes = self.encode(batch.visits)
-        x = torch.cat(list(parts.values()), 1)
-        current = x.new_zeros(len(batch), 0)
-        if batch.current is not None:
-            visible = [
-                current,
-                *(parts[m][batch.current] for m in self.target.current if m in parts),
-            ]
-            current = torch.cat(visible, 1)
-        labels = [self._label_vectors(codes)] if isinstance(self.head, GatedHead) else []
-        logits: Tensor = self.head(x, current, batch, *labels)
-        return logits
-
-    def encode(self, visits: Visits) -> tuple[dict[str, Tensor], Tensor | None]:
-        """``[visits, width]`` for each modality, and the pooling's vector of each code."""
-        backbone, pooling, known = self.backbone, self.pooling, self.backbone.vocabulary.known
-        # Training meets no other codes, and even unused rows would change its rounding.
-        tokens = [backbone.node_of_code[: known if self.training else None]]
-        table, nodes, rows = backbone.concepts.lookup(
-            tokens + ([visits.notes.index] if visits.notes else [])
+    def __init__(self, knowledge: Knowledge, target: Target, options: MmuglOptions) -> None:
+        chosen = options.head
+        backbone = build_backbone(knowledge, options.backbone)
+        pooling = None
+        if chosen.pooled_width:
+            pooling = SetPooling(
+                backbone.concepts.width,
+                chosen.pooled_width,
+                names=knowledge.standardised_x if chosen.names else None,
+                residuals=knowledge.vocabulary.known if chosen.residuals else 0,
+                dropout=chosen.token_dropout,
+            )
+        part = options.backbone.width + 2 * chosen.pooled_width
+        head = build_head(
+            VisitLayout(part, knowledge.vocabulary, target),
+            chosen,
+            concept_width=backbone.concepts.width,
+            label_width=chosen.pooled_width if chosen.label_vectors else 0,
         )
-        codes, bags = table.index_select(0, rows[0]), visits.diagnoses + visits.drugs
-        notes = visits.notes.over(rows[1]) if visits.notes else None
-        states = self._code_states(codes, table[-1:], bags)
-        if notes:
-            states = torch.cat(
-                [states, backbone.encoder(backbone.signed(table), backbone.cls, notes)]
+        freeze_graph = options.fine_tuning.freeze_graph
+        super().__init__(backbone, pooling, head, target, freeze_graph=freeze_graph)
+        self.knowledge = knowledge
+        self.options = options
+
+    def pretraining_objective(self, frequencies: Tensor) -> Pretext:
+        options = self.options
+        objective = Reconstruction(
+            build_backbone(self.knowledge, options.backbone),
+            options.backbone.width,
+            options.pretraining,
+            frequencies,
+            sum_loss=options.pretraining.sum_loss,
+        )
+        if options.backbone.vectors:
+            table = objective.backbone.concepts.inputs
+            if not isinstance(table, TableInputs):
+                raise KgtoolError("backbone.vectors fills a table, so set backbone.names = false.")
+            start_table(table.weight, self.knowledge, options.backbone.vectors)
+        return objective
+
+    def concept_embedding(self) -> ConceptEmbedding:
+        return self.backbone.concepts
+
+    def token_attention(self, visits: Visits) -> dict[str, Tensor]:
+        backbone = self.backbone
+        assert isinstance(backbone.encoder, VisitEncoder)
+        coded = {name: bags.map(backbone.node_of_code) for name, bags in visits.codes.items()}
+        shares = {}
+        for name, bags in (coded | visits.concepts).items():
+            table, _, (rows,) = backbone.concepts.lookup([bags.index])
+            by_head, _ = backbone.encoder.attention(
+                backbone.signed(table), backbone.cls, bags.with_index(rows)
             )
-        code_vectors = None
-        if pooling:
-            vectors = pooling.vectors(table[:-1], nodes, codes[:known].detach())
-            code_vectors = pooling.with_residuals(vectors.index_select(0, rows[0]))
-            pools = torch.cat(
-                [pooling(code_vectors, bags), *([pooling(vectors, notes)] if notes else [])]
-            )
-            states = torch.cat([states * EMBEDDING_GAIN, pools], 1)
-        return dict(zip(MODALITIES, states.split(len(visits)), strict=False)), code_vectors
+            shares[name] = by_head.mean(1)
+        return shares
 
-    def attention(self, visits: Visits) -> dict[str, Tensor]:
-        """For each modality, the share of its visit's CLS attention that each token gets."""
-        backbone, found = self.backbone, {}
-        if not isinstance(backbone.encoder, VisitEncoder):
-            return {}
-        for name, bags in modalities(visits).items():
-            nodes = bags.index if name == "notes" else backbone.node_of_code[bags.index]
-            table, _, (rows,) = backbone.concepts.lookup([nodes])
-            tokens = backbone.signed(table), backbone.cls, bags.over(rows)
-            found[name] = backbone.encoder.attention(*tokens)[0].mean(1)
-        return found
 
-    def _code_states(self, codes: Tensor, mask: Tensor, bags: Bags) -> Tensor:
-        """An empty bag is read as one masked token."""
-        ptr = torch.arange(2, device=codes.device)
-        lone_mask = Bags(ptr[:1] + len(codes), ptr, ptr[:1], 1)
-        table = self.backbone.signed(torch.cat([codes, mask]))
-        states = self.backbone.encoder(table, self.backbone.cls, bags + lone_mask)
-        return torch.where(bags.sizes[:, None] > 0, states[:-1], states[-1])
-
-    def _label_vectors(self, codes: Tensor | None) -> Tensor | None:
-        """The mean vector of the known codes that each label stands for."""
-        if codes is None or self.label_of_code is None:
-            return None
-        known, labels = self.backbone.vocabulary.known, self.target.labels
-        label = self.label_of_code[:known]
-        total = codes.new_zeros(labels + 1, codes.size(1)).index_add(0, label, codes[:known])
-        count = codes.new_zeros(labels + 1).index_add(0, label, codes.new_ones(known))
-        return (total / count.clamp(min=1)[:, None])[:labels]
+def build_backbone(knowledge: Knowledge, options: BackboneOptions) -> Backbone:
+    """A new concept embedding on the graph of ``knowledge``, and an encoder, by the ``options``."""
+    width = options.width - 1 if knowledge.vocabulary.notes else options.width
+    names = None
+    if options.names:
+        names = knowledge.standardised_x if options.standardise_names else knowledge.x
+    convolution = CONVOLUTIONS[options.convolution]
+    concepts = ConceptEmbedding(
+        TableInputs(knowledge.known_nodes, width) if names is None else NameInputs(names, width),
+        nodes=knowledge.nodes,
+        known=knowledge.known_nodes,
+        width=width,
+        adjacency=convolution.adjacency(knowledge) if options.depth else None,
+        convolution=convolution,
+        depth=options.depth,
+        stacks=options.stacks,
+    )
+    encoder = VisitEncoder(options.width, options.heads, options.feed_forward, options.dropout)
+    return Backbone(concepts, encoder, knowledge.vocabulary)

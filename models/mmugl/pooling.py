@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kgtool.models.batch import Bags
-from kgtool.models.graph.neighbours import aggregate
+from kgtool.models.bags import Bags
 from kgtool.models.kernels.dense import Dense
+from kgtool.models.kernels.sparse import aggregate
 
 # The deviation of each input. Pretrained embeddings have seen the training labels, so they overfit
 # sooner than names do, and enter more weakly.
@@ -50,9 +50,10 @@ class SetPooling(nn.Module):
 
     def forward(self, vectors: Tensor, bags: Bags) -> Tensor:
         """``[bags, 2 * width]``. A negated token counts against the sum, and not in the maximum."""
-        kept = torch.rand(len(bags.index), device=vectors.device) >= self.dropout * self.training
+        dropout = self.dropout if self.training else 0
+        kept = torch.rand(len(bags.index), device=vectors.device) >= dropout
         affirmed = kept if bags.negated is None else kept & ~bags.negated
-        weight = (2.0 * affirmed - 1) * kept * bags.sizes[bags.owner].rsqrt()
+        weight = torch.where(affirmed, 1.0, -1.0) * kept * bags.sizes[bags.owner].rsqrt()
         present = F.pad(vectors.relu(), (0, 0, 0, 1))
         rows = torch.where(affirmed, bags.index, len(vectors))
         largest = F.embedding_bag(rows, present, bags.ptr, mode="max", include_last_offset=True)

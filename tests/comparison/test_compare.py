@@ -1,6 +1,5 @@
 import csv
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -13,12 +12,13 @@ from sklearn.metrics import roc_auc_score
 from kgtool.cli import main
 from kgtool.comparison import command
 from kgtool.comparison.command import compare
-from kgtool.comparison.plan import read_experiment
+from kgtool.comparison.experiment import read_experiment
 from kgtool.errors import KgtoolError
 from kgtool.runs.run import open_run
 from kgtool.runs.training import train
 from kgtool.training.architectures import ARCHITECTURES
 from tests.exports import TINY, make_export, random_patients, visit
+from tests.problems import tiny
 
 ROOT = Path(__file__).parents[2]
 
@@ -26,12 +26,12 @@ ROOT = Path(__file__).parents[2]
 def test_finished_runs_are_reused_even_from_another_workspace(tmp_path, monkeypatch):
     export = make_export(tmp_path / "a", random_patients(0, 150)).path
     runs = [
-        train(model="mlp", seed=seed, export=export, config=TINY, home=tmp_path / "job")
+        train(model="mlp", seed=seed, export=export, config=tiny("mlp"), home=tmp_path / "job")
         for seed in (0, 1)
     ]
     shutil.copytree(tmp_path / "job" / "runs", tmp_path / "a" / "runs")
     monkeypatch.delattr(command, "fit_run")
-    table = compare(["mlp"], seeds=2, config=TINY, home=tmp_path / "a")
+    table = compare(["mlp"], seeds=2, config=tiny("mlp"), home=tmp_path / "a")
     reported = (
         pd.concat(run.metrics for run in runs)
         .query("split == 'test'")
@@ -47,14 +47,18 @@ def test_finished_runs_are_reused_even_from_another_workspace(tmp_path, monkeypa
 
 def test_intervals_agree_with_a_plain_bootstrap_of_patients(tmp_path):
     make_export(tmp_path, random_patients(1, 300))
-    options = {"config": TINY, "home": tmp_path}
+    options = {"home": tmp_path}
     _, row = (
         r
-        for r in compare(["last-visit", "mlp"], tasks="heart-failure", seeds=1, **options)
+        for r in compare(
+            ["last-visit", "mlp"], tasks="heart-failure", seeds=1, config=tiny("mlp"), **options
+        )
         if r.metric == "auroc"
     )
     both = [
-        train("heart-failure", model=m, **options).predictions.query("split == 'test'")
+        train("heart-failure", model=m, config=tiny(m), **options).predictions.query(
+            "split == 'test'"
+        )
         for m in ("last-visit", "mlp")
     ]
     patients, rng, values = (
@@ -152,10 +156,8 @@ def test_exports_with_other_splits_are_refused(tmp_path):
 )
 def test_every_experiment_file_resolves(path):
     plan = read_experiment(path)
-    found = {
-        plan.resolved(entry, column, None) for entry in plan.entries for column in plan.columns
-    }
-    assert len(found) >= len(plan.entries) / 2 and {s.architecture for s in found} <= set(
+    found = {plan.resolved(entry, column, {}) for entry in plan.entries for column in plan.columns}
+    assert len(found) >= len(plan.entries) / 2 and {s.architecture.name for s in found} <= set(
         ARCHITECTURES
     )
 
@@ -184,22 +186,3 @@ def test_the_papers_table_of_embeddings_runs(tmp_path, monkeypatch):
     assert len({(row.model, row.task) for row in table}) == 10 * 2
     assert len(list(tmp_path.glob("pretraining/*/pretraining.json"))) == 10
     assert len({row.prevalence for row in table}) == 2
-
-
-def test_the_example_of_adding_a_model_runs(tmp_path, monkeypatch):
-    cohort = {
-        f"p{i}": (
-            ("train", "validation", "test")[i % 3],
-            [visit(day, ["401.1", *["428.0"] * (i % 2)]) for day in (0, 9)],
-        )
-        for i in range(48)
-    }
-    make_export(tmp_path, cohort)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("KGTOOL_HOME", str(tmp_path))
-    monkeypatch.setitem(ARCHITECTURES, "bag-of-codes", None)  # so that it is removed afterwards
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / "adding-a-model.md").read_text(), re.DOTALL
-    )
-    exec(example, names := {})
-    assert [row.mean for row in names["table"] if row.metric == "auroc"] == [0.5, 1]

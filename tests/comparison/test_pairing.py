@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import kgtool
-from kgtool.comparison.plan import read_experiment
+from kgtool.comparison.experiment import read_experiment
 from kgtool.errors import KgtoolError
 from kgtool.sources import PAPER_CATEGORIES
 from tests.exports import TINY, make_export, random_patients
@@ -74,10 +74,10 @@ def test_other_labels_are_another_task_but_leave_the_rest_paired(home):
 def test_the_papers_first_table_runs_only_on_the_papers_inputs(tmp_path):
     file = ROOT / "experiments" / "paper-table-1.toml"
     plan = read_experiment(file)
-    assert all(plan.resolved(e, plan.columns[0], None).first_day_drugs for e in plan.entries)
+    assert all(plan.resolved(e, plan.columns[0], {}).task.first_day_drugs for e in plan.entries)
 
     def compare(sources, categories, **about):
-        extraction = {"settings": {"sources": sources, "categories": categories}}
+        extraction = {"method": None, "settings": {"sources": sources, "categories": categories}}
         options = {"protocol": "paper", "sources": sources, "extraction": extraction}
         make_export(tmp_path, random_patients(0), **options, **about)
         return kgtool.compare(experiment=file, seeds=1, config=TINY, home=tmp_path)

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import kgtool
-from kgtool.training import TASKS
+from kgtool.tasks import TASKS
 from kgtool.workspace import Workspace
 from tests.browser import chromium, draw
 

@@ -53,7 +53,7 @@ def a_stay(folder, patient, visit, **tables):
 def whole_stay(folder, patient, visit):
     orders = [(patient, visit, "Furosemide", "", "PO", "2300-01-02")]
     notes = [(patient, visit, 10**6 + visit, "Fever and cough.", "Nursing", "2300-01-02")]
-    return a_stay(folder, patient, visit, prescriptions=orders, noteevents=notes)
+    return a_stay(folder, patient, visit, prescriptions=orders, noteevents=notes, procedures_icd=[])
 
 
 def test_loaded_notes_are_left_out_of_an_export_only_when_told(home):
@@ -140,9 +140,13 @@ def test_new_patients_are_refused_until_they_have_the_tables_that_the_run_reads(
 
 
 def test_new_patients_whose_tables_are_empty_get_a_notice(home, run, tmp_path):
-    kgtool.load_mimic(a_stay(tmp_path, 9, 9, prescriptions=[], noteevents=[]), add=True, home=home)
+    kgtool.load_mimic(
+        a_stay(tmp_path, 9, 9, prescriptions=[], noteevents=[], procedures_icd=[]),
+        add=True,
+        home=home,
+    )
     text = str(kgtool.predict("9", run=run.path, home=home))
-    assert "new visits has a classed drug order" in text and "new visits has a note" in text
+    assert "new visits has drugs" in text and "new visits has notes" in text
 
 
 def test_other_drug_classes_are_refused(home, run, files, tmp_path):

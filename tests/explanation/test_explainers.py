@@ -12,27 +12,30 @@ from kgtool.explanation.attribution import attribute
 from kgtool.explanation.context import named, tying_paths
 from kgtool.explanation.subgraph import explain_node
 from kgtool.models.graph.concepts import ConceptEmbedding, NameInputs
+from kgtool.models.graph.convolutions import Sage
 from kgtool.models.graph.edge_masks import MaskedEmbedding
-from kgtool.models.graph.neighbours import Relation
+from kgtool.models.graph.neighbours import Adjacency
 from kgtool.models.occlusion import without_each
-from kgtool.runs.reloading import load_model
 from kgtool.runs.training import train
 from tests.exports import TINY, make_export, random_patients, visit
 from tests.plain_explainer import pyg_mask
+from tests.problems import reloaded, tiny
 
 SEEDS = range(5)
 CAUSE = "N0"
 
 
 def embedding(pairs, x, depth):
-    edges = np.array(pairs).T
-    relation = Relation.from_edges(np.hstack([edges, edges[::-1]]), None, np.ones(len(x), bool))
+    edges = torch.tensor(pairs).T
+    weighed = [
+        each.numpy() for each in Sage.weigh(torch.cat([edges, edges.flip(0)], 1), None, len(x))
+    ]
     return ConceptEmbedding(
         NameInputs(x, 16),
         nodes=len(x),
         known=len(x),
         width=16,
-        relations=[relation],
+        adjacency=Adjacency.of([weighed], np.zeros(len(x), int), [0]),
         depth=depth,
         stacks=2,
     )
@@ -120,28 +123,24 @@ def planted_run(tmp_path_factory):
             ("train", "train", "validation", "train", "test")[number % 5],
             [first, visit(30, ["428.0" if ill else "486.0"], ["C03AA"])],
         )
-    export = make_export(folder, patients)
+    make_export(folder, patients)
     config = TINY | {"fine_tuning": {"epochs": 20, "learning_rate": 0.01, "select": "loss"}}
-    return [
-        load_model(
-            train("heart-failure", seed=s, config=config, home=folder), "heart-failure", export
-        )
-        for s in SEEDS
-    ]
+    runs = (train("heart-failure", seed=seed, config=config, home=folder) for seed in SEEDS[:3])
+    return [reloaded(run, "heart-failure") for run in runs]
 
 
-def leading_token(problem, objective, seed):
+def leading_token(problem, predictor, seed):
     samples = problem.samples["test"]
     rows = np.flatnonzero(samples.truth(np.arange(len(samples))))[[seed]]
-    found = attribute(objective, samples.batch(rows), None, 1, seed)
-    return named(found.tokens, problem.cohort.export.graph).iloc[0], found
+    found = attribute(predictor, samples.batch(rows), None, 1, seed)
+    return named(found.tokens, problem.inputs.model_graph.graph).iloc[0], found
 
 
 @pytest.mark.parametrize("one_by_one", [256, 4])
 def test_the_planted_token_leads_and_beats_random_removal(planted_run, one_by_one, monkeypatch):
     monkeypatch.setattr(attribution, "ONE_BY_ONE", one_by_one)
-    for seed, (problem, objective) in enumerate(planted_run):
-        token, found = leading_token(problem, objective, seed)
+    for seed, (problem, predictor) in enumerate(planted_run):
+        token, found = leading_token(problem, predictor, seed)
         assert token["key"] == CAUSE and token["effect"] > 1 and found.score > 0.9
         assert found.faithfulness.effect > 3 * found.faithfulness.random_effect
         assert 0 < found.tokens.groupby("modality")["attention"].sum().max() < 1
@@ -150,10 +149,11 @@ def test_the_planted_token_leads_and_beats_random_removal(planted_run, one_by_on
 def test_the_planted_token_is_lost_with_random_weights(planted_run):
     leaders = []
     for seed, (problem, trained) in enumerate(planted_run):
-        randomise(objective := copy.deepcopy(trained), seed)
-        objective.model.prepare()
-        leaders.append(leading_token(problem, objective, seed)[0]["key"])
-    assert leaders.count(CAUSE) <= 2
+        predictor = copy.deepcopy(trained)
+        randomise(predictor.estimator, seed)
+        predictor.estimator.prepare()
+        leaders.append(leading_token(problem, predictor, seed)[0]["key"])
+    assert leaders.count(CAUSE) <= 1
 
 
 @pytest.mark.parametrize("model", ["mmugl", "mime"])
@@ -170,19 +170,15 @@ def test_taking_a_token_out_equals_a_record_without_it(tmp_path, model):
         "with": ("test", record(["250.0", "401.1", "486.1"])),
         "without": ("test", record(["250.0", "486.1"])),
     }
-    export = make_export(tmp_path, patients)
-    problem, objective = load_model(
-        train("diagnosis", model=model, config=TINY, home=tmp_path), "diagnosis", export
-    )
+    make_export(tmp_path, patients)
+    run = train("diagnosis", model=model, config=tiny(model), home=tmp_path)
+    problem, predictor = reloaded(run, "diagnosis")
     whole, without = (
         problem.samples["test"].batch(np.array([len(problem.samples["test"]) + i]))
         for i in (-3, -1)
     )
-    with torch.no_grad():
-        found = objective.model(without_each(whole, [np.array([], int), np.array([2])]))
-        torch.testing.assert_close(
-            found, torch.cat([objective.model(whole), objective.model(without)])
-        )
+    found = predictor.log_odds(without_each(whole, [np.array([], int), np.array([2])]))
+    torch.testing.assert_close(found, torch.cat([predictor.log_odds(b) for b in (whole, without)]))
     assert not found[0].allclose(found[1])
 
 

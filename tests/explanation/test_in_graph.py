@@ -16,6 +16,7 @@ from kgtool.demo.run import ENCODER
 from tests.browser import chromium, draw
 from tests.exports import TINY
 from tests.graphs import wipe
+from tests.problems import tiny
 
 ODD = "<img src=x onerror=alert(1)>'}) DELETE n //"
 
@@ -197,7 +198,7 @@ def test_reports_are_self_contained_and_hold_no_patients_data(home, run):
         tasks="readmission",
         horizons=[15, 90],
         seeds=1,
-        config=TINY,
+        config=tiny("mlp"),
         exports=[run.manifest["export"]["path"]],
         home=home,
     )

@@ -4,15 +4,13 @@ import numpy as np
 import pandas as pd
 
 from kgtool import export_graph, load_umls, query
-from kgtool.data.cohort import Cohort
 from kgtool.data.samples import samples_of
 from kgtool.demo.generate import write_synthea
 from kgtool.demo.run import ENCODER
-from kgtool.evaluation.problem import Problem
 from kgtool.loading import load_synthea
-from kgtool.training.config import resolve
 from tests.files import atom, small_release
 from tests.loaders.test_synthea import export as write_tables
+from tests.problems import problem_of
 
 MEANS = "MATCH (c:Code)-[:MEANS {load: 'link'}]->(m) RETURN c.code AS code, m.cui AS cui"
 
@@ -60,9 +58,11 @@ def test_medication_is_not_shown_a_diagnosis_that_only_its_drug_names(home, tmp_
     files = write_tables(tmp_path, medications=orders, conditions=conditions)
     (tmp_path / "split.csv").write_text("patient,split\np,train")
     load_synthea(files, home=home)
-    cohort = Cohort(export_graph("icd-atc", split=tmp_path / "split.csv", home=home))
-    task = Problem("medication", cohort, resolve("mmugl-paper", "medication")).task
-    batch = samples_of(cohort, task, np.array([1])).batch(np.arange(1))
+    export = export_graph("icd-atc", split=tmp_path / "split.csv", home=home)
+    problem = problem_of(export, "mmugl-paper", "medication")
+    inputs = problem.inputs
+    samples = samples_of(inputs, problem.question.timing, problem.labels.truth, np.array([1]))
+    batch = samples.batch(np.arange(1))
     shown = batch.visits.diagnoses.index[batch.visits.diagnoses.owner == batch.current]
-    assert [cohort.vocabulary.keys[code] for code in shown] == ["SNOMEDCT:222"]
-    assert cohort.views(np.array([1]))[0, 1] == 2  # as history, it has both
+    assert [inputs.vocabulary.keys[code] for code in shown] == ["SNOMEDCT:222"]
+    assert inputs.views(np.array([1]))[0, 1] == 2  # as history, it has both

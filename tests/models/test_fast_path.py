@@ -6,16 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch_geometric.nn import GraphConv, HeteroConv
 
-from kgtool.data.cohort import Cohort
-from kgtool.evaluation.problem import Problem
 from kgtool.models.graph.concepts import ConceptEmbedding
 from kgtool.models.kernels import aligned, blocked, dense
 from kgtool.models.kernels.dense import Dense, Dropout
-from kgtool.training.architectures import build_model
-from kgtool.training.backbones import build_backbone
-from kgtool.training.config import resolve
 from kgtool.training.hardware import Hardware
-from kgtool.training.pretexts import reconstruction_stage
 from tests.exports import TINY, make_export, random_patients
 from tests.plain_mmugl import (
     CLS,
@@ -25,6 +19,7 @@ from tests.plain_mmugl import (
     PlainSequenceModel,
     padded,
 )
+from tests.problems import built, stages
 
 CPU = Hardware(torch.device("cpu"))
 ENCODER_NAMES = {
@@ -39,8 +34,16 @@ ENCODER_NAMES = {
 
 
 def exact(**backbone):
-    random = {"backbone": {"dropout": 0, **backbone}, "pretraining": {"masking": 0}}
-    return resolve("mmugl-paper", "diagnosis", TINY, random)
+    return TINY, {"backbone": {"dropout": 0, **backbone}, "pretraining": {"masking": 0}}
+
+
+def paper_model(export, task="diagnosis", **backbone):
+    return built(export, "mmugl-paper", task, *exact(**backbone))
+
+
+def pretraining(export, *changes):
+    *_, (stage, _) = stages(export, "mmugl-paper", ["diagnosis"], CPU, *changes)
+    return stage
 
 
 def use_blocks(monkeypatch):
@@ -103,25 +106,19 @@ def assert_same_gradients(pairs):
     assert sum(fast.grad.abs().max() > 1e-5 for fast, *_ in pairs) >= len(pairs) - 1
 
 
-def plain_backbone(cohort, settings):
-    graph = cohort.export.graph
-    (edges,) = graph.edges.values()
-    return PlainBackbone(torch.tensor(graph.x), torch.tensor(edges.edge_index), settings.backbone)
+def plain_backbone(model):
+    return PlainBackbone(model.knowledge.x, model.knowledge.edge_index, model.options.backbone)
 
 
-def sequences(cohort, visits, mask_empty=False):
-    codes = [
-        padded(bags, cohort.vocabulary.node, None, mask_empty)
-        for bags in (visits.diagnoses, visits.drugs)
-    ]
+def sequences(model, visits, mask_empty=False):
+    node = model.knowledge.vocabulary.node
+    codes = [padded(bags, node, None, mask_empty) for bags in (visits.diagnoses, visits.drugs)]
     return [*codes, padded(visits.notes, None)]
 
 
 @pytest.fixture(scope="module")
-def cohort(tmp_path_factory):
-    return Cohort(
-        make_export(tmp_path_factory.mktemp("fast"), random_patients(1), protocol="paper")
-    )
+def export(tmp_path_factory):
+    return make_export(tmp_path_factory.mktemp("fast"), random_patients(1), protocol="paper")
 
 
 @pytest.mark.parametrize("depth", [1, 2, 3])
@@ -129,42 +126,37 @@ def cohort(tmp_path_factory):
     ("size", "path"),
     [(1, None), (12, None), (12, use_blocks), (1, use_gpu_path), (12, use_gpu_path)],
 )
-def test_pretraining(cohort, depth, size, path, monkeypatch):
+def test_pretraining(export, depth, size, path, monkeypatch):
     if path:
         path(monkeypatch)
     torch.manual_seed(depth)
-    settings, vocabulary = exact(depth=depth), cohort.vocabulary
-    stage = reconstruction_stage(cohort, settings, CPU)
+    _, model = paper_model(export, depth=depth)
+    vocabulary = model.knowledge.vocabulary
+    rows = [vocabulary.rows(name) for name in ("diagnoses", "drugs")]
+    stage = pretraining(export, *exact(depth=depth))
     fast = stage.objective
-    plain = PlainPretraining(
-        plain_backbone(cohort, settings),
-        vocabulary.diagnoses,
-        vocabulary.drugs,
-        settings.pretraining,
-    )
+    sizes = (each.stop - each.start for each in rows)
+    plain = PlainPretraining(plain_backbone(model), *sizes, model.options.pretraining)
     pairs = backbone_pairs(fast.backbone, plain.backbone) + same(fast.decoders, plain.decoders)
     share_weights(pairs)
 
     (visits,) = stage.batch(np.arange(size))
     hot = [bags.multi_hot(vocabulary.known) for bags in (visits.diagnoses, visits.drugs)]
-    truths = hot[0][:, : vocabulary.diagnoses], hot[1][:, vocabulary.diagnoses :]
-    losses = fast(visits), plain(sequences(cohort, visits), truths)
+    truths = hot[0][:, rows[0]], hot[1][:, rows[1]]
+    losses = fast(visits), plain(sequences(model, visits), truths)
     torch.testing.assert_close(*losses)
     sum(losses).backward()
     assert_same_gradients(pairs)
 
 
 @pytest.mark.parametrize("task", ["diagnosis", "length-of-stay"])
-def test_fine_tuning_on_every_prefix(cohort, task):
+def test_fine_tuning_on_every_prefix(export, task):
     """Length of stay reads the sample's own visit too, as one more step of the GRU."""
     torch.manual_seed(0)
-    settings = exact()
-    problem = Problem(task, cohort, settings)
-    fast = build_model(cohort, problem.target, settings)
-    head = settings.head
-    plain = PlainSequenceModel(
-        plain_backbone(cohort, settings), head.queries, head.hidden, problem.target.labels
-    )
+    problem, fast = paper_model(export, task)
+    head = fast.options.head
+    labels = problem.target.labels
+    plain = PlainSequenceModel(plain_backbone(fast), head.queries, head.hidden, labels)
     trained = [(fast.head.queries, ..., plain.queries, ...)]
     for name in ("gru", "project", "mlp"):
         trained += same(getattr(fast.head, name), getattr(plain, name))
@@ -176,8 +168,8 @@ def test_fine_tuning_on_every_prefix(cohort, task):
     rows = np.concatenate(patients)
     batch = samples.batch(rows)
     assert len(batch.sequences) <= len(patients) < len(rows)
-    read = cohort.visits(cohort.views(samples.visit[rows] - (task == "diagnosis")))
-    logits = fast(batch), plain(sequences(cohort, read, mask_empty=True), patients)
+    read = problem.inputs.visits(problem.inputs.views(samples.visit[rows] - (task == "diagnosis")))
+    logits = fast(batch), plain(sequences(fast, read, mask_empty=True), patients)
     torch.testing.assert_close(*logits)
     sum(F.binary_cross_entropy_with_logits(each, samples.truth(rows)) for each in logits).backward()
     assert_same_gradients(trained + encoder_pairs(fast.backbone.encoder, plain.backbone.encoder))
@@ -185,8 +177,12 @@ def test_fine_tuning_on_every_prefix(cohort, task):
 
 def test_cooccurrence_gnn_equals_a_hetero_conv(tmp_path):
     torch.manual_seed(0)
-    export = make_export(tmp_path, random_patients(2), "icd-atc-co", "paper")
-    concepts = build_backbone(Cohort(export), exact(depth=2, stacks=1)).concepts
+    patients = {
+        id_: (split, [each | {"procedures": []} for each in visits])
+        for id_, (split, visits) in random_patients(2).items()
+    }
+    export = make_export(tmp_path, patients, "icd-atc-co", "paper")
+    concepts = paper_model(export, depth=2, stacks=1)[1].concept_embedding()
     data, kinds, pairs, layers = export.to_hetero_data(), export.graph.nodes["kind"], [], []
     for layer in concepts.stacks[0]:
         convs = {
@@ -232,22 +228,20 @@ def test_dropout_keeps_the_mean_and_follows_the_seed():
     assert dropout.eval()(x).equal(x)
 
 
-def test_masking_follows_the_published_rates(cohort):
-    objective = reconstruction_stage(
-        cohort, resolve("mmugl-paper", "diagnosis", TINY), CPU
-    ).objective
+def test_masking_follows_the_published_rates(export):
+    objective = pretraining(export, TINY).objective
     torch.manual_seed(0)
     mask, nodes = objective.backbone.concepts.mask_token, torch.full((100_000,), -1)
-    codes, notes = objective._masked(nodes, replace=True), objective._masked(nodes, replace=False)
+    codes, notes = objective._masked(nodes, swap=True), objective._masked(nodes, swap=False)
     shares = [(codes == mask), (codes >= 0) & (codes < mask), notes == mask, notes == -1]
     assert [each.float().mean() for each in shares] == pytest.approx(
         [0.12, 0.015, 0.15, 0.85], abs=0.003
     )
 
 
-def test_blocks_in_bfloat16_are_close_to_the_whole_in_float32(cohort, monkeypatch):
+def test_blocks_in_bfloat16_are_close_to_the_whole_in_float32(export, monkeypatch):
     torch.manual_seed(0)
-    concepts, found = build_backbone(cohort, exact()).concepts, []
+    concepts, found = paper_model(export)[1].concept_embedding(), []
     for in_blocks in (False, True):
         if in_blocks:
             use_blocks(monkeypatch)

@@ -5,17 +5,14 @@ import pytest
 import torch
 
 from kgtool.comparison.command import compare
-from kgtool.evaluation.problem import make_problems
-from kgtool.training.architectures import build_model
-from kgtool.training.config import resolve
 from tests.exports import TINY, make_export, visit
+from tests.problems import built, tiny
 
 A, B, X, Y = "250.0", "401.1", "A10BA", "C07AB"
 
 
-def problem_of(folder, patients, task="heart-failure", **changes):
-    settings = resolve("mime", task, TINY, changes)
-    return make_problems(make_export(folder, patients, "icd-atc"), {task: settings})[0]
+def mime_on(folder, patients, **changes):
+    return built(make_export(folder, patients, "icd-atc"), "mime", "heart-failure", TINY, changes)
 
 
 def test_the_equations_match_a_worked_example(tmp_path):
@@ -25,13 +22,9 @@ def test_the_equations_match_a_worked_example(tmp_path):
         "a": ("train", [first, visit(9, ["428.0"])]),
         "b": ("train", [first, visit(9, [A])]),
     }
-    problem = problem_of(
-        tmp_path, patients, backbone={"width": 2}, baseline={"auxiliary_loss": 0.015}
-    )
-    model, batch = (
-        build_model(problem.cohort, problem.target, problem.settings),
-        problem.samples["train"].batch(np.arange(1)),
-    )
+    changes = {"backbone": {"width": 2}, "baseline": {"auxiliary_loss": 0.015}}
+    problem, model = mime_on(tmp_path, patients, **changes)
+    batch = problem.samples["train"].batch(np.arange(1))
     weights = {
         "backbone.table": [[1, 2], [0, 1], [0, 0], [3, 1], [1, 1]],  # A, B, 428.0, X, Y
         "backbone.no_reason": [[1, 0]],
@@ -60,9 +53,10 @@ def test_links_are_inferred_from_training_cooccurrence_alone(tmp_path):
     patients |= {
         f"t{i}": ("test", [visit(0, [B], [X]), visit(9, [A, B], [X, Y])]) for i in range(30)
     }
-    cohort = problem_of(tmp_path, patients).cohort
-    reasons = cohort.visits(cohort.views(np.arange(len(cohort))[-2:])).reasons
-    assert cohort.links.inferred
+    inputs = mime_on(tmp_path, patients | {"ill": ("train", [visit(0, [A]), visit(9, ["428.0"])])})[
+        0
+    ].inputs
+    reasons = inputs.visits(inputs.views(np.arange(len(inputs.cohort))[-2:])).reasons
     assert (reasons.sizes.tolist(), reasons.index.tolist()) == ([0, 1, 1], [1, 2])
 
 
@@ -77,7 +71,7 @@ def test_first_onset_and_its_slices(tmp_path):
         "known": [visit(0, ["428.0"]), visit(120, [A])],
         "lost": [plain],
     }
-    problem = problem_of(
+    problem, _ = mime_on(
         tmp_path,
         {k: ("train", v) for k, v in patients.items()},
         observation_days=100,
@@ -85,12 +79,12 @@ def test_first_onset_and_its_slices(tmp_path):
         slices=True,
     )
     samples = problem.samples["train"]
-    assert problem.cohort.export.visits["visit"].take(samples.visit).to_pylist() == [
+    assert problem.cohort.visits["visit"].take(samples.visit).to_pylist() == [
         "case-1",
         "control-0",
     ]
     assert samples.truth(np.arange(2)).tolist() == [[1], [0]]
-    assert problem.task.subgroups["complexity 30-100%"][samples.visit].tolist() == [True, False]
+    assert problem.subgroups["complexity 30-100%"][samples.visit].tolist() == [True, False]
 
 
 def test_mime_beats_flat_models_where_only_the_pairing_tells(tmp_path):
@@ -104,7 +98,7 @@ def test_mime_beats_flat_models_where_only_the_pairing_tells(tmp_path):
             [first, visit(30, ["428.0" if crossed else A])],
         )
     make_export(tmp_path, patients, "icd-atc")
-    config = TINY | {"fine_tuning": {"epochs": 12, "learning_rate": 0.02}}
+    config = tiny("mime", {"fine_tuning": {"epochs": 12, "learning_rate": 0.02}})
     table = compare(
         ["mime", "gru", "gram", "mlp"], tasks="heart-failure", seeds=1, config=config, home=tmp_path
     )

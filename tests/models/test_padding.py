@@ -2,14 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from kgtool.evaluation.problem import make_problems
-from kgtool.models.model import Supervised
-from kgtool.models.padding import fits, padded, room_for
-from kgtool.training.architectures import architecture_of, build_model
-from kgtool.training.config import resolve
+from kgtool.models.padding import fits, padded, padded_shapes
+from kgtool.models.tensors import tensors_in
+from kgtool.training.architectures import ARCHITECTURES
 from kgtool.training.hardware import Hardware
 from tests.exports import TINY, make_export, random_patients
-from tests.training.two_processes import NOTHING_RANDOM
+from tests.problems import NOTHING_RANDOM, stages
 
 CPU = Hardware(torch.device("cpu"))
 
@@ -19,35 +17,30 @@ def export(tmp_path_factory):
     return make_export(tmp_path_factory.mktemp("padding"), random_patients(0))
 
 
-def stages(export, model):
+def recordable(export, model):
     torch.manual_seed(0)
-    tasks = ("medication", "heart-failure", "length-of-stay")
-    for problem in make_problems(
-        export, {t: resolve(model, t, TINY, NOTHING_RANDOM) for t in tasks}
-    ):
-        built = build_model(problem.cohort, problem.target, problem.settings)
-        built.prepare()
-        yield problem.stage(Supervised(built, problem.task.output), CPU)
-    if pretext := architecture_of(problem.settings).pretext:
-        yield pretext(problem.cohort, problem.settings, CPU)
+    tasks = "medication", "heart-failure", "length-of-stay"
+    found = stages(export, model, tasks, CPU, TINY, NOTHING_RANDOM)
+    return [stage for stage, _ in found if stage.supports_cuda_graph]
 
 
 def shapes(value):
-    if isinstance(value, torch.Tensor):
-        return value.shape
-    return [shapes(part) for part in vars(value).values()] if hasattr(value, "to") else value
+    return [tensor.shape for tensor in tensors_in(value)], getattr(value, "sequence_lengths", None)
 
 
-@pytest.mark.parametrize("model", ["mmugl", "mmugl-paper", "gbert", "mlp", "gram", "retain"])
+RECORDED = [name for name, kind in ARCHITECTURES.items() if getattr(kind, "supports_cuda_graph", 0)]
+
+
+@pytest.mark.parametrize("model", [*RECORDED, "mmugl-paper"])
 def test_padding_gives_one_shape_and_keeps_the_loss_and_gradients(export, model):
-    for stage in stages(export, model):
+    for stage in recordable(export, model):
         batches = [stage.batch(rows) for rows in (np.arange(1), np.arange(9), np.arange(9, 20))]
-        room = room_for(batch[0] for batch in batches)
-        larger = [padded(room, *batch) for batch in batches]
+        sizes = padded_shapes(batch[0] for batch in batches)
+        larger = [padded(sizes, *batch) for batch in batches]
         assert all(list(map(shapes, each)) == list(map(shapes, larger[0])) for each in larger)
         weights = [p for p in stage.objective.parameters() if p.requires_grad]
         for pair in zip(batches, larger, strict=True):
-            assert fits(pair[0][0], room)
+            assert fits(pair[0][0], sizes)
             losses = [stage.objective(*arguments) for arguments in pair]
             gradients = [torch.autograd.grad(loss, weights, allow_unused=True) for loss in losses]
             torch.testing.assert_close(*losses)
@@ -55,8 +48,8 @@ def test_padding_gives_one_shape_and_keeps_the_loss_and_gradients(export, model)
 
 
 def test_a_batch_fits_only_if_its_spare_visits_can_hold_the_spare_tokens(export):
-    *_, stage = stages(export, "mmugl")
+    *_, stage = recordable(export, "mmugl")
     (small,), (large,) = stage.batch(np.arange(4)), stage.batch(np.arange(20))
-    room = room_for([small])
-    assert fits(small, room) and not fits(large, room)
-    assert not fits(small, room | {"drugs": 1000})
+    sizes = padded_shapes([small])
+    assert fits(small, sizes) and not fits(large, sizes)
+    assert not fits(small, sizes | {"drugs": 1000})

@@ -4,26 +4,19 @@ import numpy as np
 import pytest
 import torch
 
-from kgtool.data.cohort import Cohort
-from kgtool.evaluation.problem import make_problems, predict
+from kgtool import train
 from kgtool.explanation.attribution import attribute
 from kgtool.explanation.subgraph import explain_node
-from kgtool.models.kernels.dense import Gru
-from kgtool.models.model import Supervised
-from kgtool.runs.reloading import load_model
-from kgtool.runs.training import train
-from kgtool.training.architectures import architecture_of, build_model
+from kgtool.models.layers.sequences import Gru
 from kgtool.training.checkpoint import Progress
-from kgtool.training.config import preset_names, resolve
 from kgtool.training.hardware import use_hardware
-from kgtool.training.pretexts import reconstruction_stage
+from kgtool.training.sources import preset_names
 from kgtool.training.trainer import Trainer
 from tests.exports import TINY, make_export, random_patients, visit
 from tests.models.test_contract import VARIANTS
-from tests.training.two_processes import NOTHING_RANDOM
+from tests.problems import NOTHING_RANDOM, own_settings, reloaded, stages
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-CPU = torch.device("cpu")
 FOUR = {"batch_size": 4, "min_batches": 1}
 SMALL_BATCHES = {"pretraining": FOUR, "fine_tuning": FOUR, "backbone": {"vectors": ""}}
 SHORT = {"pretraining": {"epochs": 2}, "fine_tuning": {"epochs": 3}}
@@ -36,23 +29,18 @@ def export(tmp_path_factory):
 
 def trainers(export, variant, hardware):
     model, changes = VARIANTS[variant]
-    for task in ("medication", "readmission"):
-        settings = resolve(model, task, changes, NOTHING_RANDOM, SMALL_BATCHES)
-        (problem,) = make_problems(export, {task: settings})
-        torch.manual_seed(0)
-        objective = Supervised(
-            build_model(problem.cohort, problem.target, settings), problem.task.output
-        )
-        objective.to(hardware.device).model.prepare()
-        yield Trainer(problem.stage(objective, hardware), settings.fine_tuning, hardware, "fp32")
-    if pretext := architecture_of(settings).pretext:
-        torch.manual_seed(0)
-        stage = pretext(problem.cohort, settings, hardware)
-        yield Trainer(stage, settings.pretraining, hardware, "fp32")
+    torch.manual_seed(0)
+    tasks = "medication", "readmission"
+    for stage, schedule in stages(
+        export, model, tasks, hardware, changes, NOTHING_RANDOM, SMALL_BATCHES
+    ):
+        yield Trainer(stage, schedule, hardware, "fp32")
 
 
 @pytest.mark.parametrize("graph", ["umls", "icd-atc-co"])
-@pytest.mark.parametrize("variant", sorted(set(VARIANTS) - {"frequency", "last-visit"}))
+@pytest.mark.parametrize(
+    "variant", sorted(set(VARIANTS) - {"frequency", "last-visit", "boosted-trees"})
+)
 def test_it_gives_the_gradients_of_the_cpu_without_synchronising(tmp_path, graph, variant):
     export, found = make_export(tmp_path, random_patients(0), graph), {"cpu": [], "cuda": []}
     for device, gradients in found.items():
@@ -67,7 +55,9 @@ def test_it_gives_the_gradients_of_the_cpu_without_synchronising(tmp_path, graph
                     trainer.step(groups[:3])
                 finally:
                     torch.cuda.set_sync_debug_mode("default")
-                assert bool(trainer.replay) == (trainer.stage.replays and device == "cuda")
+                assert bool(trainer.replay) == (
+                    trainer.stage.supports_cuda_graph and device == "cuda"
+                )
                 parts = [p.grad.flatten() for p in trainer.trained.values() if p.grad is not None]
                 gradients.append(torch.cat(parts).cpu())
     for expected, gradient in zip(*found.values(), strict=True):
@@ -83,7 +73,7 @@ def test_without_random_draws_it_learns_what_the_cpu_does(tmp_path, export, mode
         train(
             "medication",
             model=model,
-            config=config,
+            config=own_settings(model, config),
             export=export.path,
             device=name,
             home=tmp_path / name,
@@ -94,10 +84,11 @@ def test_without_random_draws_it_learns_what_the_cpu_does(tmp_path, export, mode
 
 
 def test_each_replay_draws_new_masks_from_the_seed(export):
-    settings = resolve("mmugl", "diagnosis", {"pretraining": {"learning_rate": 0}})
     with use_hardware("cuda") as hardware:
-        stage = reconstruction_stage(Cohort(export), settings, hardware)
-        trainer, losses = Trainer(stage, settings.pretraining, hardware, "fp32"), []
+        frozen = {"pretraining": {"learning_rate": 0}}
+        *_, (stage, schedule) = stages(export, "mmugl", ["diagnosis"], hardware, frozen)
+        trainer = Trainer(stage, schedule, hardware, "fp32")
+        losses = []
         for _ in range(2):
             torch.manual_seed(0)
             losses.append([trainer.step(stage.groups[:3]).item() for _ in range(3)])
@@ -117,15 +108,13 @@ def test_a_gru_keeps_small_gradients_in_mixed_precision():
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_run_scores_the_same_on_the_cpu(tmp_path, export, variant, precision):
     model, changes = VARIANTS[variant]
-    config = {name: SHORT.get(name, {}) | changes.get(name, {}) for name in SHORT | changes}
-    run = train(
-        model=model, config=config | {"precision": precision}, export=export.path, home=tmp_path
-    )
+    config = own_settings(model, SHORT, changes, {"precision": precision})
+    run = train(model=model, config=config, export=export.path, home=tmp_path)
     assert run.manifest["device"].startswith("cuda")
     for task in run.manifest["tasks"]:
-        problem, objective = load_model(run, task, export)
+        problem, predictor = reloaded(run, task)
         stored = run.predictions.query("split == 'test' and task == @task")["score"]
-        scores = predict(objective, problem.samples["test"], CPU)
+        scores = predictor.scores(problem.samples["test"], prune=False)
         np.testing.assert_allclose(scores.score, stored, atol=1e-5)
 
 
@@ -138,7 +127,9 @@ def test_batches_may_lack_notes_drugs_or_any_history(tmp_path, model):
     make_export(tmp_path, patients | random_patients(0, 3))
     one_by_one = {"epochs": 1, "batch_size": 1}
     run = train(
-        model=model, config={"pretraining": one_by_one, "fine_tuning": one_by_one}, home=tmp_path
+        model=model,
+        config=own_settings(model, {"pretraining": one_by_one, "fine_tuning": one_by_one}),
+        home=tmp_path,
     )
     assert run.predictions["score"].between(0, 1).all()
 
@@ -170,9 +161,9 @@ def test_a_run_resumes_on_either_device(tmp_path, export, devices, stopped_at, m
 
 def test_a_run_is_explained_on_the_cpu(tmp_path, export):
     run = train("diagnosis", config=SHORT, export=export.path, home=tmp_path)
-    problem, objective = load_model(run, "diagnosis", export)
-    found = attribute(objective, problem.samples["test"].batch(np.arange(1)), None, 4, 0)
+    problem, predictor = reloaded(run, "diagnosis")
+    found = attribute(predictor, problem.samples["test"].batch(np.arange(1)), None, 4, 0)
     first = run.predictions.query("split == 'test'")["score"].iloc[0]
     assert found.score == pytest.approx(first, abs=1e-5) and found.tokens["effect"].any()
-    concepts = objective.model.backbone.concepts
+    concepts = predictor.estimator.concept_embedding()
     assert len(explain_node(concepts, 0, size=5, threshold=0.1, seed=0, seeds=1).edges)

@@ -9,18 +9,11 @@ import pytest
 import safetensors.torch
 import torch
 
-from kgtool.data.cohort import Cohort
-from kgtool.errors import KgtoolError
-from kgtool.evaluation.problem import Problem
-from kgtool.models.model import Supervised
-from kgtool.runs.run import open_run
-from kgtool.runs.training import train
-from kgtool.training import TASKS
-from kgtool.training.architectures import build_model
-from kgtool.training.config import resolve
+from kgtool import KgtoolError, open_run, train
+from kgtool.tasks import TASKS
 from kgtool.training.hardware import Hardware
-from kgtool.training.pretexts import reconstruction_stage
 from tests.exports import TINY, make_export, random_patients
+from tests.problems import stages
 from tests.training.two_processes import gradients
 
 GRAPHS = ["umls", "icd-atc-co"]
@@ -55,23 +48,12 @@ def test_two_processes_give_the_gradients_of_one_and_finish_a_run(tmp_path):
     assert run.manifest["processes"] == 2 and list(run.manifest["tasks"]) == list(TASKS)
 
 
-def stages(folder, graph, model, hardware, *changes):
-    torch.manual_seed(0)
-    cohort = Cohort(make_export(folder, random_patients(0), graph))
-    for task in ("medication", "readmission"):
-        settings = resolve(model, task, TINY, *changes)
-        problem = Problem(task, cohort, settings)
-        objective = Supervised(build_model(cohort, problem.target, settings), problem.task.output)
-        objective.to(hardware.device).model.prepare()
-        yield problem.stage(objective, hardware), settings.fine_tuning
-    yield reconstruction_stage(cohort, settings, hardware), settings.pretraining
-
-
 @pytest.mark.parametrize("graph", GRAPHS)
 def test_no_step_reads_a_value_from_the_device(tmp_path, graph):
     """Meta tensors have no values, so the accelerator's path runs on them only if it reads none."""
     meta = torch.device("meta")
-    for stage, _ in stages(tmp_path, graph, "mmugl", Hardware(meta)):
+    export = make_export(tmp_path, random_patients(0), graph)
+    for stage, _ in stages(export, "mmugl", ["medication", "readmission"], Hardware(meta), TINY):
         stage.objective(*(part.to(meta) for part in stage.batch(np.arange(8)))).backward()
         assert all(p.grad.is_meta for p in stage.objective.parameters() if p.requires_grad)
 

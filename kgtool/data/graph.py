@@ -1,0 +1,90 @@
+"""The concept graph and the codes, as an export and a run store them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import safetensors.numpy
+
+from kgtool.modalities import Modality
+from kgtool.ragged import Array
+
+GRAPH_FILES = ("nodes.parquet", "codes.parquet", "graph.safetensors")
+EdgeType = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Directed edges as node rows, ``[2, edges]``. Without weights, neighbours are averaged."""
+
+    edge_index: Array
+    edge_weight: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """What a concept embedding is built on. A key is unique within its kind.
+
+    Known rows come first: under the strict protocol, those of training patients.
+
+    Attributes:
+        nodes: key, name, kind and known. ``only_for`` is the kind of code, such as ``procedure``,
+            without which training would not know the node.
+        codes: key, name, kind, known, label, node and ancestors; and group, where a label file
+            groups them.
+        edges: By PyG's edge type.
+        x: The nodes' name embeddings, in the graphs that have them.
+    """
+
+    nodes: pd.DataFrame
+    codes: pd.DataFrame
+    edges: dict[EdgeType, Edges]
+    x: Array | None = None
+
+    @classmethod
+    def read(cls, folder: Path, edge_types: list[list[str]]) -> "Graph":
+        """The graph in ``folder``, whose manifest lists these ``edge_types``."""
+        tensors = safetensors.numpy.load_file(folder / "graph.safetensors")
+        edges = {}
+        for source, relation, target in edge_types:
+            name = f"{source}.{relation}.{target}"
+            edges[source, relation, target] = Edges(tensors[name], tensors.get(f"{name}.weight"))
+        nodes = pd.read_parquet(folder / "nodes.parquet")
+        if "only_for" not in nodes:  # before format 3, which brought procedures
+            nodes["only_for"] = pd.Series(dtype="str")
+        return cls(nodes, pd.read_parquet(folder / "codes.parquet"), edges, tensors.get("x"))
+
+    def write(self, folder: Path) -> None:
+        """Write the ``GRAPH_FILES`` into ``folder``."""
+        tensors = {} if self.x is None else {"x": self.x}
+        for edge_type, edges in self.edges.items():
+            tensors[".".join(edge_type)] = np.ascontiguousarray(edges.edge_index)
+            if edges.edge_weight is not None:
+                tensors[".".join([*edge_type, "weight"])] = edges.edge_weight
+        self.nodes.to_parquet(folder / "nodes.parquet", index=False)
+        self.codes.to_parquet(folder / "codes.parquet", index=False)
+        (folder / "graph.safetensors").write_bytes(safetensors.numpy.save(tensors))
+
+    def label_names(self, kind: str) -> "pd.Series[str]":
+        """For each code of this ``kind`` that is a label, by row: its group, or else its key."""
+        labels = self.codes[self.codes["label"] & (self.codes["kind"] == kind)]
+        return labels["group"].fillna(labels["key"]) if "group" in labels else labels["key"]
+
+    def token_rows(self, modality: Modality, keys: pa.ChunkedArray) -> Array:
+        """The ``keys`` of a ``modality`` as rows of the codes or of the nodes; -1 if absent."""
+        table = self.codes[self.codes["kind"] == modality.kind] if modality.kind else self.nodes
+        place = pc.index_in(keys, value_set=pa.array(table["key"], pa.string()))
+        return np.asarray(np.append(table.index, -1)[np.asarray(place.fill_null(-1))])
+
+    def token_nodes(self, modality: Modality, rows: Array) -> Array:
+        """The nodes of these ``rows`` of a ``modality``."""
+        return self.codes["node"].to_numpy()[rows] if modality.kind else rows
+
+
+def rows_of(wanted: pd.DataFrame, table: pd.DataFrame) -> Array:
+    """The row in ``table`` with the kind and key of each ``wanted`` one; -1 if absent."""
+    index, target = (pd.Index(rows["kind"] + "\n" + rows["key"]) for rows in (table, wanted))
+    return np.asarray(index.get_indexer(target))

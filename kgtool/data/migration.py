@@ -1,0 +1,45 @@
+"""Exports of earlier formats, brought up to date as they are read. Their files stay as they are."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kgtool.data.manifest import ExportManifest
+from kgtool.data.order_dates import at_end_of_day, orders_are_dates
+from kgtool.data.visits import input_shares
+from kgtool.datasets import DATASETS
+from kgtool.modalities import MODALITIES
+from kgtool.ragged import as_lists
+
+
+def migrate_manifest(about: dict[str, Any], folder: Path) -> None:
+    """Add to ``about``, the manifest of the export in ``folder``, what its format lacked."""
+    if about["format"] >= 3:
+        return
+    visits = _with_every_modality(pq.read_table(folder / "visits.parquet"))
+    if about["format"] == 1:
+        has_notes = about["statistics"]["mentions"] > 0
+        about["extraction"] = {"method": None, "settings": {}} if has_notes else None
+        about["orders"]["dates_only"] = orders_are_dates(visits)
+    about["inputs"] = input_shares(visits)
+    reasons = "drug_reasons" in visits.column_names
+    about["facts"] = DATASETS[about["dataset"]].facts | {"reasons": reasons}
+
+
+def migrate_visits(visits: pa.Table, about: ExportManifest) -> pa.Table:
+    """The ``visits`` of the export with the manifest ``about``, as they would be written today."""
+    if about["format"] == 1 and about["orders"]["dates_only"]:
+        visits = at_end_of_day(visits)  # it left them at midnight
+    return _with_every_modality(visits)
+
+
+def _with_every_modality(visits: pa.Table) -> pa.Table:
+    """One that kgtool did not have when it wrote the export is empty."""
+    empty = as_lists(np.zeros(len(visits), int), pa.array([], pa.string()))
+    for modality in MODALITIES.values():
+        if modality.column not in visits.column_names:
+            visits = visits.append_column(modality.column, empty)
+    return visits

@@ -1,0 +1,35 @@
+"""Rules that several tasks share. Each marks visits, under the reason that results give."""
+
+from kgtool.data.cohort import Cohort
+from kgtool.data.order_dates import DAY
+from kgtool.ragged import Array
+from kgtool.tasks.task import FIRST_VISIT
+
+
+def not_a_next_visit(cohort: Cohort) -> dict[str, Array]:
+    """First visits; and if the ``cohort`` has the paper's protocol, held-out ones but the last."""
+    rules = {FIRST_VISIT: cohort.is_first}
+    if not cohort.strict:
+        rules["not the last visit"] = (cohort.split != "train") & ~cohort.is_last
+    return rules
+
+
+def without_diagnoses(cohort: Cohort) -> dict[str, Array]:
+    """The visits of the ``cohort`` that have none."""
+    return {"no diagnoses": cohort.events("diagnoses").sizes == 0}
+
+
+def over_within_a_day(cohort: Cohort) -> dict[str, Array]:
+    """The stays of the ``cohort`` that a prediction at 24 hours comes too late for."""
+    seconds = cohort.discharged - cohort.admitted
+    return {"over within 24 hours": (seconds > 0) & (seconds <= DAY) & ~cohort.undischarged}
+
+
+def impossible(cohort: Cohort) -> dict[str, Array]:
+    """The visits of the ``cohort`` that cannot have taken place. Every strict task omits them."""
+    if not cohort.strict:
+        return {}
+    return {
+        "before the birth": cohort.flagged("before-birth"),
+        "after the death": cohort.flagged("after-death"),
+    }

@@ -1,0 +1,68 @@
+"""A network on its task."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from kgtool.evaluation.metrics import measure
+from kgtool.evaluation.predictor import Predictor, parts_of
+from kgtool.evaluation.problem import Problem
+from kgtool.models.batch import Batch
+from kgtool.models.model import Model
+from kgtool.models.target import Target
+from kgtool.training.hardware import Hardware
+from kgtool.training.trainer import Stage
+
+
+class Supervised(nn.Module):
+    """A ``model`` with the cross-entropy of its ``target``."""
+
+    def __init__(self, model: Model, target: Target) -> None:
+        super().__init__()
+        self.model = model
+        self.target = target
+
+    def forward(self, batch: Batch, truth: Tensor, weight: Tensor | None = None) -> Tensor:
+        """The mean loss on a ``batch`` with this ``truth``. A padded one has a ``weight`` a row."""
+        model = self.model
+        logits, more = model.with_auxiliary_loss(batch) if self.training else (model(batch), 0)
+        self.target.require_logits(logits, len(batch))
+        if self.target.exclusive:
+            weighted = truth if weight is None else truth * weight
+            return F.cross_entropy(logits.float(), weighted) + more
+        return F.binary_cross_entropy_with_logits(logits.float(), truth, weight) + more
+
+
+def fine_tuning_stage(model: Model, problem: Problem, select: str, hardware: Hardware) -> Stage:
+    """Move a model to its device, and prepare it to be fitted.
+
+    Args:
+        model: With any pretrained weights.
+        problem: Its samples.
+        select: Validation watches the ``loss`` or, where that is defined, the headline ``metric``.
+        hardware: Where it trains.
+    """
+    objective = Supervised(model, problem.target).to(hardware.device)
+    model.prepare()
+    train = problem.samples["train"]
+    validation = problem.samples["validation"]
+    scoring = problem.scoring
+
+    def cost() -> float | None:
+        if select == "metric":
+            scores = Predictor(model, problem.target).scores(validation, prune=scoring.ranks_labels)
+            if (value := measure(scoring.plain[scoring.headline], scores)) is not None:
+                return -value
+        total = 0.0
+        for rows in parts_of(validation):
+            batch = validation.batch(rows).to(hardware.device)
+            total += len(rows) * objective(batch, validation.truth(rows).to(hardware.device)).item()
+        return total / len(validation) if len(validation) else None
+
+    return Stage(
+        problem.name,
+        objective,
+        train.by_patient(),
+        lambda rows: (train.batch(rows), train.truth(rows)),
+        cost,
+        supports_cuda_graph=model.supports_cuda_graph,
+    )

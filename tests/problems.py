@@ -1,0 +1,62 @@
+"""Models and tasks on an export, small enough to train in a fraction of a second."""
+
+from kgtool.data.cohort import Cohort
+from kgtool.runs.reloading import LoadedRun
+from kgtool.training.config import Configuration
+from kgtool.training.pretexts import code_frequencies, pretraining_stage
+from kgtool.training.settings import defaults, flattened, make_problems
+from kgtool.training.supervised import fine_tuning_stage
+from kgtool.workspace import Workspace
+from tests.exports import TINY
+
+FEW_TREES = {"trees": {"num_iterations": 10, "min_data_in_leaf": 2}, "min_positives": 2}
+NOTHING_RANDOM = {
+    "backbone": {"dropout": 0},
+    "pretraining": {"masking": 0, "learning_rate": 0},
+    "head": {"dropout": 0, "token_dropout": 0},
+    "fine_tuning": {"learning_rate": 0},
+}
+
+
+def own_settings(model, *changes):
+    """Those of the changes that the model has."""
+    own = defaults(Configuration(model).architecture("diagnosis").options)
+    return {path: value for each in changes for path, value in flattened(each, own) if path in own}
+
+
+def tiny(model, *changes):
+    return own_settings(model, TINY, FEW_TREES, *changes)
+
+
+def settings_of(model, task, *changes):
+    """With only the changes that the model or the task reads."""
+    return Configuration(model, *changes).settings(task)
+
+
+def problem_of(export, model, task, *changes):
+    return make_problems(Cohort.of(export), [settings_of(model, task, *changes)])[0]
+
+
+def built(export, model, task, *changes):
+    """A problem, and an untrained estimator for it."""
+    settings = settings_of(model, task, *changes)
+    (problem,) = make_problems(Cohort.of(export), [settings])
+    return problem, settings.build(problem.inputs.model_graph.knowledge, problem.target)
+
+
+def stages(export, model, tasks, hardware, *changes):
+    """With their schedules: that of each task, and then any pretraining."""
+    for task in tasks:
+        options = settings_of(model, task, *changes).options
+        problem, network = built(export, model, task, *changes)
+        yield fine_tuning_stage(network, problem, "loss", hardware), options.fine_tuning
+    if hasattr(network, "pretraining_objective"):
+        objective = network.pretraining_objective(code_frequencies(problem.inputs))
+        yield pretraining_stage(objective, problem.inputs, "fp32", hardware), options.pretraining
+
+
+def reloaded(run, task):
+    """The problem that a run was trained on, and its predictor."""
+    loaded = LoadedRun(run, Workspace(run.path.parents[1]))
+    model = loaded.model(task)
+    return make_problems(Cohort.of(loaded.export), [model.settings])[0], model.predictor

@@ -1,0 +1,196 @@
+"""The two guarantees of the strict protocol, for every model, task and input that is registered.
+
+A model sees only batches and its graph. So the future is shown to change no batch, for each task;
+and a batch is shown to be all that a score depends on, for each model.
+"""
+
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.torch
+import torch
+
+import kgtool
+from kgtool.data.samples import samples_of
+from kgtool.modalities import INPUTS, MODALITIES
+from kgtool.models.tensors import tensors_in
+from kgtool.tasks import TASKS
+from kgtool.training.sources import preset_names
+from tests.exports import START, make_export, random_patients, random_visits, visit
+from tests.problems import built, problem_of, tiny
+
+GRAPHS = ("umls", "icd-atc-co", "icd-atc")
+CASES = list(zip(preset_names(), cycle(GRAPHS), cycle(TASKS)))
+CASES += [("mmugl", graph, task) for graph, task in zip(cycle(GRAPHS), TASKS)]
+CASES = [
+    (model, graph, "diagnosis" if model == "last-visit" else task) for model, graph, task in CASES
+]
+# Unseen in training: siblings and a parent of known codes, a new category, a neighbouring concept.
+UNSEEN = {
+    "diagnoses": ["428.7", "428", "401.83", "001.1"],
+    "drugs": ["C07AZ", "A01AA"],
+    "procedures": ["36.9", "36", "01.1"],
+    "notes": ["N12", "N13", "A-first"],
+}
+
+
+class AtOneDay(kgtool.Task):
+    """A user's task that asks for all of its own visit."""
+
+    name = "at-one-day"
+
+    def prediction_time(self, cohort):
+        return cohort.admitted + 86_400
+
+    def labels(self, cohort):
+        return kgtool.Labels.binary("heart failure", cohort.has_code("diagnoses", "ICD9CM:428"))
+
+
+def run(folder, patients, model, graph, task, protocol="strict"):
+    export = make_export(folder, patients, graph, protocol)
+    options = {"export": export.path, "device": "cpu", "publish": False, "home": folder}
+    return kgtool.train(task, model=model, config=tiny(model), **options)
+
+
+def tokens(name, keys, day):
+    if name == "notes":
+        return [(key, number % 2 == 1, day) for number, key in enumerate(keys)]
+    return [(key, day) for key in keys] if MODALITIES[name].times else list(keys)
+
+
+def with_unseen(day):
+    own = {name: tokens(name, UNSEEN[name], day) for name in MODALITIES}
+    own["diagnoses"].append("428.1")
+    return visit(day, [], age=99, sex="X") | own
+
+
+def same_weights(first, second):
+    (task,) = first.manifest["tasks"]
+    return all(
+        a.keys() == b.keys() and all(a[name].equal(b[name]) for name in a)
+        for file in (f"{task}.safetensors", f"{task}.fitted.safetensors")
+        for a, b in [[safetensors.torch.load_file(each.path / file) for each in (first, second)]]
+    )
+
+
+def test_these_patients_have_every_input(tmp_path):
+    shares = make_export(tmp_path, random_patients(0)).manifest["inputs"]
+    assert list(shares) == list(INPUTS) and all(shares.values())
+
+
+@pytest.mark.parametrize(("model", "graph", "task"), CASES)
+def test_test_patients_change_no_weight_and_no_other_patients_score(tmp_path, model, graph, task):
+    seed = CASES.index((model, graph, task))
+    rng = np.random.default_rng(seed)
+    patients = random_patients(seed)
+    for _, visits in [each for each in patients.values() if each[0] == "validation"]:
+        visits[0]["diagnoses"] += ["428.8", "001.2"]  # unseen, and next to those that arrive
+    changed = {
+        id_: (split, [*random_visits(rng, 2), with_unseen(500)] if split == "test" else visits)
+        for id_, (split, visits) in patients.items()
+    } | {"a-new-first": ("test", [with_unseen(0), with_unseen(9)])}
+    runs = [run(tmp_path, each, model, graph, task) for each in (patients, changed)]
+    assert same_weights(*runs)
+    before, after = (each.predictions.query("split == 'validation'") for each in runs)
+    both = pd.merge(before, after, on=["visit", "label"])
+    assert len(both) == len(before) > 0
+    np.testing.assert_allclose(both["score_x"], both["score_y"], atol=1e-6)
+
+
+def test_under_the_paper_protocol_they_do(tmp_path):
+    patients = random_patients(0)
+    changed = patients | {"new": ("test", [with_unseen(0), with_unseen(9)])}
+    case = "mmugl-paper", "umls", "heart-failure", "paper"
+    assert not same_weights(*(run(tmp_path, each, *case) for each in (patients, changed)))
+
+
+def rewrite_the_future(visits, position, moment, uncut, rng):
+    """Change all that comes after the ``moment``, in days, at which a visit is predicted."""
+    later = moment + 0.001
+    kept = []
+    for each in visits[: position + 1]:
+        each = dict(each)
+        is_open = each["day"] + each["stay"] > later
+        for name, modality in MODALITIES.items():
+            if modality.times:
+                known = [token for token in each[name] if token[-1] <= moment + 1e-5]
+                each[name] = known + tokens(name, UNSEEN[name], later)
+            elif is_open and name not in uncut:
+                each[name] = UNSEEN[name]
+        if is_open:
+            each |= {"stay": later - each["day"] + rng.uniform(1, 20), "died": not each["died"]}
+        kept.append(each | {"death": later + 40})
+    return [*kept, with_unseen(moment + 30), *random_visits(rng, 1, moment + 40)]
+
+
+def seen(problem, ids):
+    """All that the batch of each of these visits holds, with keys in place of rows."""
+    graph = problem.inputs.model_graph.graph
+    row_of = {id_: row for row, id_ in enumerate(problem.cohort.visits["visit"].to_pylist())}
+    found = []
+    for id_ in ids:
+        own = problem.inputs, problem.question.timing, problem.labels.truth, np.array([row_of[id_]])
+        batch = samples_of(*own).batch(np.arange(1))
+        for name, bags in batch.visits.bags.items():
+            keys = (graph.codes if MODALITIES[name].kind else graph.nodes)["key"].to_numpy()
+            found.append([keys[bags.index.numpy()].tolist(), bags.ptr.tolist()])
+            found += [each.tolist() for each in bags.attributes.values()]
+        found += [each.tolist() for each in (batch.visits.elapsed, batch.features, batch.sequences)]
+        found += [each.tolist() for each in tensors_in(batch.visits.reasons)]
+    return found
+
+
+VARIANTS = [(name, {}) for name in (*TASKS, AtOneDay.name)]
+VARIANTS += [("mortality", {"horizon_days": 90}), ("heart-failure", {"observation_days": 60})]
+
+
+@pytest.mark.parametrize("model", ["mmugl", "mime"])  # with every input, and with links
+@pytest.mark.parametrize(("task", "options"), VARIANTS)
+def test_the_future_changes_no_batch(tmp_path, monkeypatch, task, options, model):
+    monkeypatch.setitem(TASKS, AtOneDay.name, AtOneDay)
+    rng = np.random.default_rng(0)
+    patients = random_patients(1, 60)
+    before = problem_of(make_export(tmp_path, patients), model, task, options)
+    timing = before.question.timing
+    assert timing.uncut == (("diagnoses",) if task == "medication" else ())
+    changed = dict(patients)
+    ids = {}
+    for row in np.flatnonzero(before.question.predictable & (before.cohort.split == "test")):
+        id_ = before.cohort.visits["visit"][row].as_py()
+        patient, position = id_.split("-")
+        if patient not in ids or rng.random() < 0.5:
+            moment = (timing.time[row] - pd.Timestamp(START).timestamp()) / 86_400
+            visits = rewrite_the_future(
+                patients[patient][1], int(position), moment, timing.uncut, rng
+            )
+            changed[patient] = "test", visits
+            ids[patient] = id_
+    after = problem_of(make_export(tmp_path, changed), model, task, options)
+    assert len(ids) > 5 and seen(before, ids.values()) == seen(after, ids.values())
+
+
+@pytest.mark.parametrize(("stay", "shown"), [(3, 0), (0.5, 1), (-0.5, 0)])
+@pytest.mark.parametrize("protocol", ["strict", "paper"])
+def test_a_task_at_24_hours_sees_the_codes_only_of_a_stay_that_is_over(
+    tmp_path, monkeypatch, protocol, stay, shown
+):
+    monkeypatch.setitem(TASKS, AtOneDay.name, AtOneDay)
+    patients = {"a": ("train", [visit(0, ["428.0"], stay=stay, procedures=["36.1"])])}
+    problem = problem_of(make_export(tmp_path, patients, protocol=protocol), "mmugl", AtOneDay.name)
+    bags = problem.samples["train"].batch(np.arange(1)).visits.codes
+    assert [len(bags[name].index) for name in ("diagnoses", "procedures")] == [shown, shown]
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(("graph", "model"), [("umls", "mmugl"), ("icd-atc-co", "mmugl-paper")])
+def test_a_score_does_not_depend_on_the_batch(tmp_path, graph, model, task):
+    patients = random_patients(5) | {"long": ("test", random_visits(np.random.default_rng(0), 12))}
+    problem, network = built(make_export(tmp_path, patients, graph), model, task, tiny(model))
+    network.prepare()
+    samples = problem.samples["test"]
+    alone = [samples.batch(row) for row in np.arange(len(samples))[:, None]]
+    together = network.predict_logits(samples.batch(np.arange(len(samples))))
+    torch.testing.assert_close(together, torch.cat([network.predict_logits(b) for b in alone]))
+    assert together.std(0).max() > 1e-4
