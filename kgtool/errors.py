@@ -8,7 +8,7 @@ class KgtoolError(Exception):
 
 
 def require_choice(what: str, value: str, choices: Collection[str]) -> str:
-    """Return ``value`` if it is one of the choices."""
+    """Return ``value`` if it is one of the ``choices``. ``what`` names it in the error."""
     if value not in choices:
         raise KgtoolError(f"There is no {what} named {value}. Choose from: {', '.join(choices)}.")
     return value

@@ -22,7 +22,7 @@ class Modality:
         attributes: Further lists with a flag or a value per token, which ``Bags`` carry along.
         part: The optional table that it is loaded from, as in the flag ``orders-not-loaded``.
         core: Its codes are labels too, so every model has them, and has a bag that may be empty.
-        direct: Its relationship ends in a ``Code`` and has no time, so it needs no query of its own.
+        direct: Its relationship ends in a ``Code`` and has no time, so one query serves all such.
     """
 
     name: str
@@ -53,7 +53,7 @@ class Feature:
 
 
 def _age(years: Array) -> Array:
-    """Years from 55 in units of 20, which is fixed so that nothing is fitted; and a missing flag."""
+    """Years from 55 in units of 20, so that nothing is fitted; and a flag for a missing age."""
     scaled = (years.astype(float) - 55) / 20
     return np.stack([np.nan_to_num(scaled), np.isnan(scaled)], axis=1)
 

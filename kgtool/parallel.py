@@ -16,7 +16,10 @@ THREADS = min(os.cpu_count() or 1, 4)
 def in_order(
     executor: Executor, work: Callable[[Item], Result], items: Iterable[Item], ahead: int
 ) -> Generator[tuple[Item, Result]]:
-    """Each item with its result. At most ``ahead`` further items are taken meanwhile."""
+    """Each of the ``items``, with the result of ``work`` on it in the ``executor``.
+
+    At most ``ahead`` further items are taken meanwhile.
+    """
     running: deque[tuple[Item, Future[Result]]] = deque()
     try:
         for item in items:
@@ -31,6 +34,9 @@ def in_order(
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
-    """The results, in order, of work that mostly runs outside Python: in Neo4j or in Arrow."""
+    """The results of ``work`` on the ``items``, in order.
+
+    It pays where the work runs outside Python: in Neo4j or in Arrow.
+    """
     with ThreadPoolExecutor(THREADS) as threads:
         yield from (result for _, result in in_order(threads, work, items, THREADS))

@@ -1,4 +1,7 @@
-"""Lists of different lengths, held as flat arrays."""
+"""Lists of different lengths, held as flat arrays.
+
+``sizes`` has the length of each list.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias, TypeVar, cast
@@ -23,7 +26,7 @@ def owners(sizes: Array) -> Array:
 
 
 def ranges(starts: Array, sizes: Array) -> Array:
-    """The concatenation of ``arange(start, start + size)`` over all pairs."""
+    """The concatenation of ``arange(start, start + size)``, over ``starts`` and ``sizes``."""
     ends = np.cumsum(sizes)
     return np.asarray(np.arange(sizes.sum()) + np.repeat(starts - (ends - sizes), sizes))
 
@@ -34,12 +37,15 @@ def in_parts(rows: Rows, size: int) -> list[Rows]:
 
 
 def list_sizes(lists: pa.ChunkedArray) -> Array:
+    """The length of each of the Arrow ``lists``."""
     return np.asarray(pc.list_value_length(lists), dtype=np.int64)
 
 
 def as_lists(sizes: Array, items: Array | pa.Array) -> pa.Array:
+    """Cut the ``items`` into Arrow lists."""
     return pa.ListArray.from_arrays(offsets(sizes).astype(np.int32), items)
 
 
 def from_rows(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.RecordBatch:
+    """A batch of this ``schema`` from ``rows`` of Python values."""
     return pa.record_batch(list(zip(*rows, strict=True)) or [()] * len(schema), schema)

@@ -31,7 +31,7 @@ _EVERYDAY = {"SNOMED": "SNOMEDCT_US", "LOINC": "LNC", "MEDDRA": "MDR", "MESH": "
 
 
 def select_sources(wanted: str | Iterable[str] | None, available: Collection[str]) -> list[str]:
-    """Resolve source names and the presets ``default``, ``paper`` and ``all``.
+    """Resolve the ``wanted`` source names, and the presets ``default``, ``paper`` and ``all``.
 
     A preset takes those of its sources that are available. A source asked for by name must be.
     Names may be joined by commas, in any letter case.

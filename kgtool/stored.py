@@ -22,11 +22,12 @@ Manifest = TypeVar("Manifest")
 
 
 def fingerprint(value: object) -> str:
-    """A short hash of anything that JSON can hold."""
+    """A short hash of any ``value`` that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def file_fingerprint(path: Path) -> str:
+    """A short hash of the bytes of the file ``path``."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
@@ -37,7 +38,7 @@ def now() -> str:
 
 @contextmanager
 def scratch_in(parent: Path) -> Iterator[Path]:
-    """A hidden folder to write in. Those that killed commands left go once they are a day old."""
+    """A hidden folder in ``parent``. Those that killed commands left go once they are a day old."""
     for left in parent.glob(f"{SCRATCH}*"):
         with suppress(OSError):
             if time.time() - left.stat().st_mtime > 86_400:
@@ -63,7 +64,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def require_writable(path: Path) -> None:
-    """Refuse a file that could not be written, by the name that the user gave it."""
+    """Refuse a ``path`` that could not be written, by the name that the user gave it."""
     if not path.parent.is_dir():
         raise KgtoolError(f"Cannot write {path}: the folder {path.parent} does not exist. Make it.")
     if path.is_dir():
@@ -74,7 +75,7 @@ def require_writable(path: Path) -> None:
 
 @contextmanager
 def reading(path: Path, step: str = "Copy or train the run again") -> Iterator[Path]:
-    """Name a tensor or Parquet file that turns out to be damaged. ``step`` says what to do."""
+    """Name the file ``path`` if it turns out to be damaged. ``step`` says what to do."""
     try:
         yield path
     except PermissionError:
@@ -97,7 +98,10 @@ def write_manifest(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def read_manifest(path: Path, kind: str, newest_format: int) -> dict[str, Any]:
-    """Read the file that describes a stored folder, refusing one from a later kgtool."""
+    """Read the manifest ``path`` of an export, a run or another ``kind`` of stored folder.
+
+    One that is beyond the ``newest_format`` is refused.
+    """
     try:
         manifest: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
         version = manifest["format"]
@@ -149,14 +153,14 @@ def _adapter(kind: type) -> Any:
 
 
 def locate(wanted: str | os.PathLike[str] | None, within: Path, marker: str) -> Path | None:
-    """The folder given by path or by name or, if none is wanted, the latest that has ``marker``."""
+    """The folder ``wanted``, by path or by name ``within``; else the latest with ``marker``."""
     if wanted is not None:
         return (within / wanted if (within / wanted).is_dir() else Path(wanted)).resolve()
     return next(reversed(finished(within, marker)), None)
 
 
 def finished(within: Path, marker: str) -> list[Path]:
-    """The folders that have the manifest ``marker``, oldest first by the time that it records.
+    """The folders ``within`` that have the manifest ``marker``, oldest first by its own time.
 
     A copy such as ``NAME (copy)`` has its original's time, and goes before it.
     """

@@ -16,4 +16,5 @@ def read_text(path: Path) -> str:
 
 
 def not_utf8(path: Path) -> KgtoolError:
+    """The error for a file ``path`` in another encoding."""
     return KgtoolError(f"Cannot read {path}: it is not UTF-8 text. {SAVE_AS_UTF8}.")

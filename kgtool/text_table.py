@@ -21,6 +21,7 @@ def text_table(
 
 
 def percent(share: float | None, sign: str = "") -> str:
+    """A ``share`` in percent. With the ``sign`` ``+``, a positive one shows it too."""
     return "undefined" if share is None else f"{100 * share:{sign}.2f}"
 
 

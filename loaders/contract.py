@@ -59,7 +59,10 @@ def summarise_contents(staged: Staged) -> None:
 
 
 def check_codes(staged: Staged, path: Path, system: str) -> None:
-    """Refuse codes that were read as numbers: 0389, sepsis, would pass for 389, hearing loss."""
+    """Refuse codes that were read as numbers: 0389, sepsis, would pass for 389, hearing loss.
+
+    ``system`` is that of the codes, and ``path`` names their file in the error.
+    """
     query = """
         WITH used AS (SELECT DISTINCT cell, code FROM code_rows WHERE system = $1),
              listed AS (SELECT code FROM titles WHERE system = $1)
@@ -82,6 +85,7 @@ def check_codes(staged: Staged, path: Path, system: str) -> None:
 
 
 def refuse_conflicts(staged: Staged, table: str, path: Path, column: str) -> None:
+    """Refuse a ``table`` that has an id twice, which came from this ``column`` of ``path``."""
     for repeated in staged.column(
         f"SELECT id FROM {table} GROUP BY id HAVING count(*) > 1 LIMIT 1"
     ):
@@ -91,6 +95,15 @@ def refuse_conflicts(staged: Staged, table: str, path: Path, column: str) -> Non
 def count_rows(
     staged: Staged, name: str, rows: str, path: Path, merged_into: str | None = None
 ) -> None:
+    """Count a file's rows, and refuse it if most are malformed or none belongs to a visit.
+
+    Args:
+        staged: The load's tables.
+        name: The file's name in the report.
+        rows: A table of its rows, each with its ``reason`` for being dropped, or null.
+        path: The file, for errors.
+        merged_into: As for ``Staged.count``.
+    """
     count = staged.count(name, rows, merged_into=merged_into)
     unmatched = count.dropped.get("unknown patient", 0) + count.dropped.get("unknown visit", 0)
     if unmatched and not count.kept:

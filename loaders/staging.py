@@ -76,7 +76,10 @@ class Staged:
         self.sql.execute(files(__package__).joinpath(f"{script}.sql").read_text("utf-8"))
 
     def fill(self, table: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
-        """Make a view of the batches. Parquet stores them at a third of the cost of a table."""
+        """Make the view ``table`` of the ``batches``, which have this ``schema``.
+
+        Parquet stores them at a third of the cost of a table.
+        """
         path = self.folder / f"{table}-{uuid.uuid4().hex}.parquet"
         plain = {"use_dictionary": False, "write_statistics": schema.names[:1]}
         with pq.ParquetWriter(path, schema, compression="lz4", **plain) as file:
@@ -85,9 +88,11 @@ class Staged:
         self.sql.read_parquet(glob.escape(str(path))).create_view(table)
 
     def column(self, query: str, *parameters: object) -> list[Any]:
+        """The first column of a ``query``, with ``parameters`` for its placeholders."""
         return [row[0] for row in self.sql.execute(query, parameters).fetchall()]
 
     def size(self, table: str) -> int:
+        """The number of rows in ``table``."""
         return int(self.column(f"SELECT count(*) FROM {table}")[0])
 
     def count(
@@ -95,8 +100,9 @@ class Staged:
     ) -> RowCount:
         """Count a table's rows by their ``reason`` for being dropped, which is null for the rest.
 
-        Where those were merged into another table, its rows are the ones kept. ``rows`` does the
-        counting, for a table whose rows each stand for several.
+        The count is reported under ``name``. Where those were merged into another table, its rows
+        are the ones kept. ``rows`` does the counting, for a table whose rows each stand for
+        several.
         """
         query = f"SELECT reason, {rows} FROM {table} GROUP BY reason ORDER BY 2 DESC, 1"
         dropped = dict(self.sql.execute(query).fetchall())
@@ -133,7 +139,10 @@ class Staged:
 
 @contextmanager
 def staging(folder: Path, source: str = "") -> Iterator[Staged]:
-    """Empty tables for a reader to fill and name. Their files go under ``folder``."""
+    """Empty tables for a reader to fill, as ``source`` unless it names them.
+
+    Their files go under ``folder``.
+    """
     (own := folder / uuid.uuid4().hex).mkdir()
     settings: dict[str, Any] = {
         "memory_limit": f"{memory_share(1 / 3, 2000)}MB",

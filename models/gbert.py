@@ -58,7 +58,8 @@ class GbertOptions(PretrainedOptions):
 class TwoStageAttention(Ontology):
     """One GAT per tree, from children to parents and then from ancestors to codes.
 
-    A type vector for diagnoses or drugs is added to the result.
+    A type vector for diagnoses or drugs is added to the result. The trees are those of the
+    ``vocabulary``, and the ``heads`` share the ``width``.
     """
 
     source: Tensor
@@ -80,6 +81,7 @@ class TwoStageAttention(Ontology):
             self.register_buffer(name, values, persistent=False)
 
     def forward(self, codes: Tensor) -> Tensor:
+        """``[codes, width]``."""
         rows = self.ancestry[codes]
         ptr = torch.arange(len(codes) + 1, device=codes.device) * rows.size(1)
         up = Neighbours(None, self.source, self.ptr, torch.ones_like(self.source).float())
@@ -92,6 +94,8 @@ class TwoStageAttention(Ontology):
 
 
 class PreNormLayer(nn.Module):
+    """A pre-norm Transformer layer, of the size in ``options``."""
+
     def __init__(self, options: EncoderOptions) -> None:
         super().__init__()
         width = options.width
@@ -113,7 +117,7 @@ class PreNormLayer(nn.Module):
 
 
 class GbertEncoder(nn.Module):
-    """Two pre-norm Transformer layers without positions. It gives each bag's CLS state."""
+    """Two pre-norm Transformer layers without positions, of the size in ``options``."""
 
     def __init__(self, options: EncoderOptions) -> None:
         super().__init__()
@@ -123,6 +127,7 @@ class GbertEncoder(nn.Module):
         self.last = PreNormLayer(options)
 
     def forward(self, table: Tensor, cls: Tensor, bags: Bags) -> Tensor:
+        """The CLS state of each of the ``bags``, whose tokens are rows of ``table``."""
         x = self.drop(self.norm(packed_tokens(table, cls, bags)))
         packing = Packing.of(bags)
         states: Tensor = self.last(self.first(x, packing, len(x)), packing, len(bags))
@@ -142,6 +147,7 @@ class Gbert(VisitNetwork):
         self.options = options
 
     def pretraining_objective(self, frequencies: Tensor) -> Pretext:
+        """Recover masked codes, starting from their ``frequencies``."""
         vocabulary = self.backbone.vocabulary
         encoder = self.options.backbone
         backbone = _backbone(vocabulary, encoder)

@@ -17,7 +17,10 @@ class GramOptions(RecurrentOptions):
 
 
 class AncestorAttention(Ontology):
-    """g_i = Σ_j softmax_j(u · tanh(W [e_i; e_j] + b)) e_j, over i and its ancestors."""
+    """g_i = Σ_j softmax_j(u · tanh(W [e_i; e_j] + b)) e_j, over i and its ancestors.
+
+    The codes are those of the ``vocabulary``, and each vector has this ``width``.
+    """
 
     def __init__(self, vocabulary: Vocabulary, width: int) -> None:
         super().__init__(vocabulary, width)
@@ -26,6 +29,7 @@ class AncestorAttention(Ontology):
         self.score = nn.Linear(width, 1, bias=False)
 
     def forward(self, codes: Tensor) -> Tensor:
+        """g, ``[codes, width]``."""
         rows = self.ancestry[codes]
         own = self.own(self.weight[rows[:, 0]])[:, None]
         hidden = own + F.embedding(rows, self.other(self.weight))
@@ -36,7 +40,7 @@ class AncestorAttention(Ontology):
 
 
 class GramVisits(nn.Module):
-    """tanh(Σ g_i) over a visit's codes."""
+    """tanh(Σ g_i), of this ``width``, over a visit's codes in the ``vocabulary``."""
 
     def __init__(self, vocabulary: Vocabulary, width: int) -> None:
         super().__init__()
@@ -44,6 +48,7 @@ class GramVisits(nn.Module):
         self.vocabulary = vocabulary
 
     def forward(self, visits: Visits) -> Tensor:
+        """``[visits, width]``."""
         count = self.vocabulary.known if self.training else len(self.vocabulary.keys)
         table = self.codes(torch.arange(count, device=visits.elapsed.device))
         return sum_of_codes(table, visits).tanh()

@@ -27,7 +27,10 @@ class Med2VecOptions(RecurrentOptions, PretrainedOptions):
 
 
 class Med2VecObjective(Pretext):
-    """A visit predicts the codes of its neighbours in time, and a code those of its own visit."""
+    """A visit predicts the codes of its neighbours in time, and a code those of its own visit.
+
+    The codes are those of the ``vocabulary``, and a visit's vector has this ``width``.
+    """
 
     neighbours = (-1, 1)
 
@@ -38,6 +41,7 @@ class Med2VecObjective(Pretext):
         self.decoder = Dense(width, vocabulary.known)
 
     def forward(self, visits: Visits, before: Visits, after: Visits) -> Tensor:
+        """The mean loss of the ``visits``, given those just ``before`` and ``after`` them."""
         predicted = self.decoder(self.backbone(visits)).float().softmax(1).clamp(1e-7, 1 - 1e-7)
         loss = self._skip_gram(visits)
         for truth in (self.hot(before), self.hot(after)):
@@ -66,6 +70,7 @@ class Med2Vec(Recurrent):
         self.vocabulary = knowledge.vocabulary
 
     def pretraining_objective(self, frequencies: Tensor) -> Pretext:
+        """A new one, which has no use for the ``frequencies``."""
         return Med2VecObjective(self.vocabulary, self.gru.input_size)
 
     def prepare(self) -> None:

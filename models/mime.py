@@ -33,6 +33,8 @@ class MimeVisits(nn.Module):
     F = Σ_i o_i;  v = σ(W_v F) + F.
 
     A visit's treatments without a reason make one more object, under a diagnosis of their own.
+
+    The codes are those of the ``vocabulary``, and all vectors have this ``width``.
     """
 
     def __init__(self, vocabulary: Vocabulary, width: int) -> None:
@@ -42,17 +44,18 @@ class MimeVisits(nn.Module):
         self.w_m, self.w_o, self.w_v = (Dense(width, width) for _ in range(3))
 
     def forward(self, visits: Visits) -> Tensor:
+        """v, ``[visits, width]``."""
         return self.combine(self.objects(visits), visits)
 
     def combine(self, objects: Tensor, visits: Visits) -> Tensor:
-        """v for each visit."""
+        """v for each of the ``visits``, from their ``objects``."""
         count = len(visits.diagnoses.index)
         total = objects[count:].index_add(0, visits.diagnoses.owner, objects[:count])
         vectors: Tensor = self.w_v(total).relu() + total
         return vectors
 
     def objects(self, visits: Visits) -> Tensor:
-        """o for each diagnosis token, and then each visit's object without a reason, or zero."""
+        """o for each diagnosis of the ``visits``, then each one's object without a reason."""
         reasons = visits.reasons
         drugs = visits.drugs
         assert reasons is not None

@@ -33,7 +33,7 @@ class MlpOptions(NetworkOptions):
 
 
 class CodeFeatures(nn.Module):
-    """Multi-hot codes, with the ICD codes' prefixes of two characters and more.
+    """The ``vocabulary``'s codes, multi-hot, with ICD codes' prefixes of two characters and more.
 
     A code that training lacks still has those of its prefixes that training has.
     """

@@ -58,18 +58,22 @@ def sum_of_codes(table: Tensor, visits: Visits) -> Tensor:
 
 
 class RawVisits(nn.Module):
-    """The multi-hot vector x of a visit's known codes."""
+    """The multi-hot vector x of a visit's codes that the ``vocabulary`` knows."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.width = vocabulary.known
 
     def forward(self, visits: Visits) -> Tensor:
+        """x, ``[visits, codes]``."""
         return visits.sum_over_codes(lambda bags: bags.multi_hot(self.width))
 
 
 class FlatVisits(nn.Module):
-    """σ(W x + b) with σ the ``activation``, in so many ``layers`` of this ``width``."""
+    """σ(W x + b) with σ the ``activation``, in so many ``layers`` of this ``width``.
+
+    x has the known codes of the ``vocabulary``.
+    """
 
     def __init__(
         self, vocabulary: Vocabulary, width: int, activation: str, layers: int = 1
@@ -83,6 +87,7 @@ class FlatVisits(nn.Module):
             self.layers.extend([Dense(width, width), ACTIVATIONS[activation]()])
 
     def forward(self, visits: Visits) -> Tensor:
+        """``[visits, width]``."""
         vectors: Tensor = self.layers(sum_of_codes(self.table, visits) + self.bias)
         return vectors
 

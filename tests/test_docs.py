@@ -17,9 +17,11 @@ from kgtool.demo.generate import write_mimic, write_synthea, write_umls
 from kgtool.demo.run import ENCODER
 from kgtool.export import build
 from kgtool.training import config
+from kgtool.training.sources import Layer
 from tests.exports import TINY
 from tests.files import write_gbert, write_mimic3
 from tests.graphs import wipe
+from tests.problems import FEW_TREES
 
 ROOT = Path(__file__).parents[1]
 # In the order in which they run. The last two load further datasets.
@@ -38,7 +40,9 @@ def folder(server_home, tmp_path_factory):
     shutil.make_archive(folder / "umls-2025AB-metathesaurus-full", "zip", release)
     write_mimic(folder / "mimic-iii-1.4", patients=PATIENTS)
     orders, notes = [(1, 900, "Furosemide")], [(1, 900, 1, "Fever")]
-    write_mimic3(folder / "more-patients", prescriptions=orders, noteevents=notes)
+    write_mimic3(
+        folder / "more-patients", prescriptions=orders, noteevents=notes, procedures_icd=[]
+    )
     write_mimic(folder / "mimic-iv-3.1", patients=10, version=4)
     (folder / "mimic-iv-3.1" / "note").rename(folder / "mimic-iv-note-2.2")
     write_gbert(folder / "G-Bert" / "data")
@@ -52,13 +56,19 @@ def folder(server_home, tmp_path_factory):
     }.items():
         (folder / name).write_text(text)
 
-    layers, encoder = config._layers, build.NameEncoder
+    configure = config.Configuration.__init__
+    encoder = build.NameEncoder
+
+    def configure_tiny(configuration, *sources, **name):
+        configure(configuration, *sources, **name)
+        configuration.layers.append(Layer(TINY | FEW_TREES, "tiny", preset="tiny"))
+
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setenv("KGTOOL_HOME", str(server_home.root))
         patch.setattr("webbrowser.open", lambda url: None)
         patch.setattr(build, "NameEncoder", lambda _, *others: encoder(ENCODER, *others))
-        patch.setattr(config, "_layers", lambda source: [*layers(source), dict(TINY)])
+        patch.setattr(config.Configuration, "__init__", configure_tiny)
         yield folder
 
 

@@ -52,7 +52,7 @@ class Row:
 
 
 class Comparison(list[Row]):
-    """The rows, with the ``notes`` that belong beside them and the folder of their files."""
+    """The ``rows``, with the ``notes`` that belong beside them and the ``path`` of their folder."""
 
     def __init__(self, rows: list[Row], notes: list[str], path: Path) -> None:
         super().__init__(rows)
@@ -61,6 +61,7 @@ class Comparison(list[Row]):
 
     @classmethod
     def load(cls, path: Path) -> "Comparison":
+        """Open the comparison in the folder ``path``."""
         stored = read_manifest(path / "comparison.json", "comparison", FORMAT)
         rows = map(_migrated, stored["rows"]) if stored["format"] == 1 else stored["rows"]
         return cls([Row(**row) for row in rows], stored["notes"], path)
@@ -115,6 +116,7 @@ class Comparison(list[Row]):
 
 
 def cells(rows: list[Row]) -> list[list[str]]:
+    """The table of ``rows`` as text, with the header first."""
     header = [
         "task",
         "metric",

@@ -112,7 +112,7 @@ def samples_of(
         timing: What they see.
         labels: ``[visits, labels]`` for the whole cohort.
         visit: The rows to predict, in rising order.
-        any_order: The history is all the patient's other visits, which suits those without an order.
+        any_order: The history is all the patient's other visits, for those without an order.
     """
     cohort = inputs.cohort
     time = timing.time[visit]

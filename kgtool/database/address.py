@@ -49,6 +49,7 @@ def own_address(workspace: Workspace) -> Address | None:
 
 
 def private_address(server: PrivateServer) -> Address:
+    """Where the running ``server`` listens, with its login."""
     ports = server.ports()
     return Address(
         f"bolt://127.0.0.1:{ports['bolt']}",

@@ -35,14 +35,14 @@ _STEPS = {
 
 
 def java_command(heap: str) -> list[str]:
-    """The start of a command line, up to the main class."""
+    """The start of a command line, up to the main class. ``heap`` is a size such as ``2g``."""
     folder = installation()
     classes = os.pathsep.join([str(folder / "static"), str(folder / "lib" / "*")])
     return [java(), f"-Xmx{heap}", *_FLAGS, "-cp", classes]
 
 
 def prepare_home(home: Path) -> dict[str, str]:
-    """Make the folders that Neo4j expects, and return the environment that points it there."""
+    """Make Neo4j's folders in ``home``, and return the environment that points it there."""
     for name in ("conf", "data", "import", "logs", "plugins", "run", "web"):
         (home / name).mkdir(parents=True, exist_ok=True)
     if not (settings := home / "conf" / "neo4j.conf").exists():
@@ -58,7 +58,8 @@ def run_admin(
 ) -> None:
     """Run Neo4j's admin tool on ``home``, and in it.
 
-    The arguments travel in a file, since a command line is visible to every user of the machine.
+    The ``arguments`` travel in a file, since a command line is visible to every user of the
+    machine. The tool reads the file ``stdin`` and writes to ``stdout``.
     """
     environment = prepare_home(home)
     listing = home / "run" / "arguments"

@@ -28,7 +28,12 @@ class Backup:
 
 
 def dump_database(path: str | os.PathLike[str], *, home: Home = None) -> Backup:
-    """Write the graph to a new file. The server is down meanwhile."""
+    """Write the graph to a new file. The server is down meanwhile.
+
+    Args:
+        path: The file, which must not exist yet.
+        home: The workspace.
+    """
     server, target = _private_server(home), Path(path).expanduser().resolve()
     if not server.exists():
         raise KgtoolError(f"{server.workspace.root} has no database to dump.")
@@ -53,7 +58,13 @@ def dump_database(path: str | os.PathLike[str], *, home: Home = None) -> Backup:
 def restore_database(
     path: str | os.PathLike[str], *, replace: bool = False, home: Home = None
 ) -> Backup:
-    """Put a dump in place of the graph. A dump that cannot be used leaves the graph as it was."""
+    """Put a dump in place of the graph. A dump that cannot be used leaves the graph as it was.
+
+    Args:
+        path: A file from ``dump_database``.
+        replace: Whether a graph that is not empty may be overwritten.
+        home: The workspace.
+    """
     server, source = _private_server(home), Path(path).expanduser().resolve()
     if not source.is_file():
         raise KgtoolError(f"{source} is not a file. Give one that `kgtool db dump` wrote.")

@@ -45,7 +45,13 @@ def link_to(db: Database, cypher: str, **values: str) -> BrowserLink:
 def query(
     cypher: str, parameters: dict[str, Any] | None = None, *, home: Home = None
 ) -> list[dict[str, Any]]:
-    """Run one statement, which may write. The rows hold only what JSON can."""
+    """Run one statement, which may write. The rows hold only what JSON can.
+
+    Args:
+        cypher: The statement.
+        parameters: The value of each ``$name`` in it.
+        home: The workspace.
+    """
     with connect(home) as db:
         return [json_safe(row) for row in db.run(cypher, **(parameters or {}))]
 
@@ -54,6 +60,11 @@ def browse(cypher: str | None = None, *, launch: bool = True, home: Home = None)
     """A link to Neo4j Browser with a query in its editor, opened where there is a desktop.
 
     Without a query, the private server offers kgtool's guide.
+
+    Args:
+        cypher: The query for the editor.
+        launch: Whether to open the link as well as return it.
+        home: The workspace.
     """
     with connect(home) as db:
         guide = f":play {db.address.browser}kgtool/guide.html" if db.server else None

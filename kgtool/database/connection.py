@@ -18,14 +18,19 @@ FORMAT = 1
 
 
 def has_database(home: Home = None) -> bool:
-    """Whether ``NEO4J_URI`` names a server, or the workspace has a private database."""
+    """Whether ``NEO4J_URI`` names a server, or the workspace ``home`` has a private database."""
     workspace = Workspace.at(home)
     return own_address(workspace) is not None or PrivateServer(workspace).exists()
 
 
 @contextmanager
 def connect(home: Home = None, *, start: bool = True) -> Iterator[Database]:
-    """Open the graph. The private server is started if need be, and stays up afterwards."""
+    """Open the graph. The private server is started if need be, and stays up afterwards.
+
+    Args:
+        home: The workspace.
+        start: Without it, a private server that is down is an error.
+    """
     workspace = Workspace.at(home)
     address, server = own_address(workspace), None
     if address is None:

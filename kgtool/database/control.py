@@ -31,7 +31,11 @@ class DatabaseStatus:
 
 
 def database_status(home: Home = None) -> DatabaseStatus:
-    """Say whether the server is up, and where. It starts nothing."""
+    """Say whether the server is up, and where. It starts nothing.
+
+    Args:
+        home: The workspace.
+    """
     workspace = Workspace.at(home)
     if own_address(workspace):
         with connect(workspace) as db:
@@ -45,13 +49,21 @@ def database_status(home: Home = None) -> DatabaseStatus:
 
 
 def start_database(home: Home = None) -> DatabaseStatus:
-    """Start the private server, downloading Neo4j on first use. It runs until it is stopped."""
+    """Start the private server, downloading Neo4j on first use. It runs until it is stopped.
+
+    Args:
+        home: The workspace.
+    """
     with connect(home):
         return database_status(home)
 
 
 def stop_database(home: Home = None) -> DatabaseStatus:
-    """Stop the private server. The user's own server is never stopped."""
+    """Stop the private server. The user's own server is never stopped.
+
+    Args:
+        home: The workspace.
+    """
     server = PrivateServer(Workspace.at(home))
     if server.process():
         with exclusive(server.workspace):

@@ -49,7 +49,7 @@ def finished_loads(db: Database, *, notes: bool = True) -> dict[str, dict[str, A
 
 
 def load_problems(loads: dict[str, dict[str, Any]]) -> list[str]:
-    """A sentence and a next step for every load that is not done."""
+    """A sentence and a next step for each of the ``loads`` that is not done."""
     return [_problem(source, load) for source, load in loads.items() if load["state"] != "done"]
 
 

@@ -16,7 +16,10 @@ def running(words: list[str]) -> Iterator[psutil.Process]:
 
 
 def alive(process: psutil.Process) -> bool:
-    """In a container, nobody may reap an orphan. A zombie's threads can still hold its files."""
+    """Whether the ``process`` still runs.
+
+    In a container, nobody may reap an orphan. A zombie's threads can still hold its files.
+    """
     try:
         return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
     except psutil.NoSuchProcess:
@@ -24,7 +27,7 @@ def alive(process: psutil.Process) -> bool:
 
 
 def end(process: psutil.Process, patience: float = 0) -> None:
-    """Ask it to stop, and kill it if it has not within ``patience`` seconds."""
+    """Ask the ``process`` to stop, and kill it if it has not within ``patience`` seconds."""
     deadline = time.monotonic() + patience
     with suppress(psutil.NoSuchProcess):
         if patience:
@@ -36,7 +39,7 @@ def end(process: psutil.Process, patience: float = 0) -> None:
 
 
 def listening(process: psutil.Process) -> set[int]:
-    """The ports on which it takes connections."""
+    """The ports on which the ``process`` takes connections."""
     with suppress(psutil.Error):
         return {c.laddr.port for c in process.net_connections() if c.status == psutil.CONN_LISTEN}
     return set()

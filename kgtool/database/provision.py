@@ -48,7 +48,12 @@ def installation() -> Path:
 
 
 def install(pins: dict[str, str], folder: Path) -> None:
-    """Fetch and check every jar. The folder appears only when it is whole."""
+    """Fetch and check every jar. The folder appears only when it is whole.
+
+    Args:
+        pins: The SHA-256 of each jar, by its Maven coordinates.
+        folder: Where they go.
+    """
     log.info("Downloading Neo4j Community and Browser (155 MB, once) to %s", folder)
     downloads, unfinished = folder.with_suffix(".downloads"), folder.with_suffix(".partial")
     with ThreadPoolExecutor(8) as pool:

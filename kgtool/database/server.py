@@ -32,6 +32,8 @@ _LOGIN = ("dbms", "databases/system", "transactions/system")  # where the data f
 
 
 class PrivateServer:
+    """The server of a ``workspace``, which need not be running or exist yet."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.home = workspace.path("neo4j")
@@ -74,7 +76,10 @@ class PrivateServer:
                 )
 
     def stop(self, patience: float = 120) -> None:
-        """On a full disk it never stops unless killed. The next start then recovers."""
+        """Stop it, by a kill after ``patience`` seconds.
+
+        On a full disk it never stops unless killed. The next start then recovers.
+        """
         with self._lock():
             self._wanted.unlink(missing_ok=True)
             if process := self.process():

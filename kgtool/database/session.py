@@ -1,4 +1,7 @@
-"""An open connection to the graph."""
+"""An open connection to the graph.
+
+Methods take the Cypher ``text`` of one statement, and ``params`` for its ``$names``.
+"""
 
 import logging
 import shutil
@@ -37,7 +40,13 @@ class StoreFailure(KgtoolError):
 
 
 class Database:
-    """Sends Cypher. Values travel as parameters, and every failure is a ``KgtoolError``."""
+    """Sends Cypher. Values travel as parameters, and every failure is a ``KgtoolError``.
+
+    Args:
+        workspace: Whose graph it is.
+        address: Where the server listens.
+        server: The private server, or ``None`` for the user's own.
+    """
 
     def __init__(self, workspace: Workspace, address: Address, server: PrivateServer | None):
         self.workspace = workspace
@@ -46,6 +55,7 @@ class Database:
         self.open(address)
 
     def open(self, address: Address) -> None:
+        """Connect to ``address``."""
         self.address = address
         with self._plain_errors():
             self._driver = neo4j.GraphDatabase.driver(
@@ -64,6 +74,7 @@ class Database:
         self._driver.close()
 
     def read(self, text: str, /, **params: Any) -> Rows:
+        """Run one managed transaction that cannot write."""
         with self._session() as session:
             return session.execute_read(_rows, text, params)
 
@@ -96,6 +107,7 @@ class Database:
             self.write(text, rows=batch, **params)
 
     def browser_link(self, query: str = "") -> str:
+        """A link to Neo4j Browser, with the ``query`` in its editor."""
         return self.address.browser_link(query)
 
     @contextmanager

@@ -11,7 +11,10 @@ _SIMPLE = frozenset({str, int, bool, type(None)})
 
 
 def storable(value: Any, name: str = "") -> Any:
-    """Turn tensors and NumPy values into plain ones, and refuse NaN and infinity by name."""
+    """``value`` with plain values for tensors and NumPy's.
+
+    NaN and infinity are refused, under the ``name`` of their parameter.
+    """
     if type(value) in _SIMPLE:
         return value
     if isinstance(value, dict):
@@ -29,7 +32,10 @@ def storable(value: Any, name: str = "") -> Any:
 
 
 def native(value: Any) -> Any:
-    """Python's own types: a node or an edge gives its properties, a path its nodes and edges."""
+    """The driver's ``value`` in Python's own types.
+
+    A node or an edge gives its properties, and a path its nodes and edges.
+    """
     if type(value) in _SIMPLE:
         return value
     if isinstance(value, list):

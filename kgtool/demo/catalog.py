@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 @cache
 def catalog(name: str) -> pd.DataFrame:
-    """One of the tables ``diagnoses``, ``drugs``, ``procedures`` and ``headings``, as text."""
+    """The table ``name``, as text: ``diagnoses``, ``drugs``, ``procedures`` or ``headings``."""
     with files(__package__).joinpath(f"{name}.txt").open(encoding="utf-8") as file:
         return pd.read_csv(file, sep="|", comment="#", dtype=str, keep_default_na=False)
 

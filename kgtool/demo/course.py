@@ -25,7 +25,10 @@ class Stays:
     diagnoses: NDArray[np.bool_]
 
     def linked(self, column: str, rng: np.random.Generator, chance: float) -> NDArray[np.bool_]:
-        """The drugs, symptoms or procedures that the diagnoses bring, each with that chance."""
+        """What the diagnoses bring, each with that ``chance``.
+
+        The ``column`` is ``drugs``, ``symptoms`` or ``procedure``.
+        """
         called_for = self.diagnoses @ links(column) > 0
         return called_for & (rng.random(called_for.shape) < chance)
 

@@ -20,7 +20,7 @@ viral""".split()  # noqa: SIM905
 
 
 def pick(words: "list[str] | pd.Series[str]", positions: ArrayLike) -> "pd.Series[str]":
-    """The word at each position."""
+    """The one of the ``words`` at each of the ``positions``."""
     return (
         pd.Series(words, dtype="str").take(np.asarray(positions, np.int64)).reset_index(drop=True)
     )
@@ -37,7 +37,7 @@ def skewed(rng: np.random.Generator, count: int, size: int) -> NDArray[np.int64]
 
 
 def filler_names(numbers: NDArray[np.int64]) -> "pd.Series[str]":
-    """A distinct name for each filler concept, such as ``focal nephrogastritis``."""
+    """A distinct name for each of these ``numbers``, such as ``focal nephrogastritis``."""
     qualifiers = [f"{word} " for word in _QUALIFIERS]
     parts = [_ENDINGS, _ROOTS, [f"{root}o" for root in _ROOTS], qualifiers, ["", *qualifiers]]
     names = pd.Series("", index=range(len(numbers)), dtype=str)
@@ -51,6 +51,10 @@ def rare_codes(column: str, concepts: int) -> pd.DataFrame:
     """Further ``icd9`` or ``icd10`` codes under the core's categories: code, parent and name.
 
     Row i means filler concept i. None is heart failure, so they leave that label alone.
+
+    Args:
+        column: ``icd9`` or ``icd10``.
+        concepts: How many filler concepts there are. A tenth as many codes are made.
     """
     core = catalog("diagnoses")
     parents = sorted({code.split(".")[0] for code in core[column] if code[0] != "E"})
@@ -63,10 +67,10 @@ def rare_codes(column: str, concepts: int) -> pd.DataFrame:
 
 
 def packages(concepts: int) -> int:
-    """How many NDCs each drug has."""
+    """How many NDCs each drug has, in a release with so many filler ``concepts``."""
     return min(2 + concepts // 2_000, 72)
 
 
 def ndc(drugs: ArrayLike, package: ArrayLike) -> "pd.Series[str]":
-    """The made-up NDC of each drug's package."""
+    """The made-up NDC of that ``package`` of each of the ``drugs``."""
     return text(990_000_000 + np.asarray(drugs) * 10_000 + np.asarray(package)).str.zfill(11)

@@ -39,6 +39,8 @@ def write_mimic(
 
     For the density of the full MIMIC-III, pass the ``concepts`` of the generated UMLS, which adds
     rare codes, NDCs and note terms, with ``orders_per_drug=11`` and ``more_notes=32``.
+
+    ``version`` chooses MIMIC-III or IV, and the same ``seed`` gives the same files.
     """
     layouts = tomllib.loads(files(__package__).joinpath("mimic_layouts.toml").read_text("utf-8"))
     output = TableFiles(folder)

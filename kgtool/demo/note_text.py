@@ -25,8 +25,9 @@ def stay_notes(
 ) -> pd.DataFrame:
     """Rows of stay, category, time and text: three notes a stay, and about ``more`` besides.
 
-    The admission note, written within hours, names the acute illness. The discharge summary names
-    every diagnosis. With ``concepts``, the further notes mention the filler of such a UMLS.
+    ``drugs`` is ``[stays, drugs]``. The admission note, written within hours, names the acute
+    illness. The discharge summary names every diagnosis. With ``concepts``, the further notes
+    mention the filler of such a UMLS.
     """
     table, count = stays.table, len(stays.table)
     names, symptoms, illness = terms("causes"), terms("symptoms"), table["illness"].to_numpy()

@@ -37,6 +37,10 @@ def run_demo(*, patients: int = PATIENTS, home: Home = None) -> Demo:
     """Load, extract, export, train, publish and explain, in the workspace's ``demo`` folder.
 
     The demo has a database of its own, which stays up for Browser.
+
+    Args:
+        patients: How many to generate.
+        home: The workspace.
     """
     workspace = Workspace(Workspace.at(home).folder("demo"), isolated=True)
     data = workspace.folder("data")

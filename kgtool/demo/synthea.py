@@ -72,10 +72,12 @@ _HEADERS = {
 
 
 def write_synthea(folder: Path, *, patients: int, seed: int = 0) -> Path:
-    """Write a cohort for MiME's heart-failure experiment, and return the path to load.
+    """Write so many ``patients`` for MiME's heart-failure experiment, and return the path to load.
 
     A patient has 2 to 40 visits within 18 months of the first, and 1 to 3 in the 12 months after
     those. About 15% get a first heart failure in one of the latter.
+
+    The files go under ``folder``, and the same ``seed`` gives the same ones.
     """
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as opened:

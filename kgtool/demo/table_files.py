@@ -28,7 +28,10 @@ class TableFiles:
         self.rows: Counter[str] = Counter()
 
     def rrf(self, name: str, rows: pd.DataFrame) -> None:
-        """Add to a UMLS table. RRF has no quoting, which Arrow's CSV writer insists on."""
+        """Add ``rows`` to the UMLS table ``name``.
+
+        RRF has no quoting, which Arrow's CSV writer insists on.
+        """
         table = _select(rows, RRF_COLUMNS[name].split())
         fields = [column.cast(pa.string()) for column in table.columns]
         lines = pc.binary_join_element_wise(*fields, "\n", "|", null_handling="replace")
@@ -36,7 +39,10 @@ class TableFiles:
             file.write("".join(lines.to_pylist()).encode())
 
     def csv(self, name: str, columns: Mapping[str, str], rows: pd.DataFrame) -> None:
-        """Add to a MIMIC table. ``columns`` maps each heading to the column of ``rows``."""
+        """Add to the MIMIC table ``name``.
+
+        ``columns`` maps each heading to a column of ``rows``.
+        """
         first = name not in self.rows
         rows = rows.assign(row_id=range(self.rows[name] + 1, self.rows[name] + len(rows) + 1))
         table = _select(rows, list(columns.values())).rename_columns(list(columns))

@@ -38,7 +38,8 @@ def write_umls(folder: Path, *, concepts: int = 0, seed: int = 0) -> Path:
     """Write a release under ``folder`` and return the path to load.
 
     The core has a few hundred concepts, with real codes and made-up CUIs. ``concepts`` adds that
-    many more, each with about 5 atoms and 18 relation rows, as in a full release.
+    many more, each with about 5 atoms and 18 relation rows, as in a full release. The same ``seed``
+    gives the same files.
     """
     files = TableFiles(folder / "META")
     rng = np.random.default_rng(seed)

@@ -81,7 +81,14 @@ def interval(resampled: Array) -> tuple[float | None, float | None]:
 def estimate(
     metrics: dict[str, Metric], scores: Scores, patient: Array, size: Support
 ) -> dict[str, dict[str, float | None]]:
-    """Each metric's ``value`` and, unless the ``size`` is too small, its ``low`` and ``high``."""
+    """Each metric's ``value`` and, unless the ``size`` is too small, its ``low`` and ``high``.
+
+    Args:
+        metrics: By name.
+        scores: Those of the samples.
+        patient: Each sample's, since patients are what is resampled.
+        size: How many events and samples there are.
+    """
     found = {}
     for name, values in resample(metrics, scores, patient).items():
         low, high = (None, None) if size.too_few else interval(values[1:])
@@ -97,6 +104,7 @@ def baseline_columns(values: dict[str, float | None]) -> dict[str, Any]:
 
 
 def defined(value: float) -> float | None:
+    """The ``value``, with ``None`` for NaN."""
     return None if np.isnan(value) else float(value)
 
 

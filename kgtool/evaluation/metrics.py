@@ -1,7 +1,8 @@
 """The paper's metrics, with scikit-learn's definitions.
 
-A metric takes ``[resamples, samples]`` weights, which say how often each sample is drawn, and gives
-a value per resample. So a thousand bootstrap resamples cost one matrix product. Undefined is NaN.
+A metric takes ``scores`` and a ``weight``, ``[resamples, samples]``, which says how often each
+sample is drawn. With a ``threshold``, the labels that score above it are predicted. It gives a
+value per resample. So a thousand bootstrap resamples cost one matrix product. Undefined is NaN.
 """
 
 from collections.abc import Callable
@@ -36,16 +37,19 @@ def sample_auprc(scores: Scores, weight: Array) -> Array:
 
 
 def sample_f1(scores: Scores, weight: Array, threshold: float) -> Array:
+    """F1 over each sample's labels, averaged over samples."""
     hits, predicted, true = _per_sample(scores, scores.score > threshold)
     return _mean(2 * hits, predicted + true, weight)
 
 
 def sample_jaccard(scores: Scores, weight: Array, threshold: float) -> Array:
+    """The Jaccard index of each sample's predicted and true labels, averaged over samples."""
     hits, predicted, true = _per_sample(scores, scores.score > threshold)
     return _mean(hits, predicted + true - hits, weight)
 
 
 def recall_at(scores: Scores, weight: Array, k: int) -> Array:
+    """The share of a sample's labels that are among its ``k`` best, averaged over samples."""
     hits, _, true = _per_sample(scores, scores.rank < k)
     return _mean(hits, true, weight)
 
@@ -63,12 +67,14 @@ def inflated_weighted_f1(scores: Scores, weight: Array) -> Array:
 
 
 def auroc(scores: Scores, weight: Array) -> Array:
+    """The area under the ROC curve."""
     positives, negatives = _by_score(scores, weight)
     above = positives.cumsum(1) - positives / 2
     return _ratio((above * negatives).sum(1), positives.sum(1) * negatives.sum(1))
 
 
 def auprc(scores: Scores, weight: Array) -> Array:
+    """Average precision."""
     positives, negatives = _by_score(scores, weight)
     precision = positives.cumsum(1) / (positives + negatives).cumsum(1).clip(min=1)
     return _ratio((precision * positives).sum(1), positives.sum(1))
@@ -107,6 +113,7 @@ class Scoring:
         return replace(self, plain={n: m for n, m in self.plain.items() if n not in trivial})
 
     def choose_threshold(self, validation: Scores) -> float | None:
+        """The one that does best on the ``validation`` scores, by the last thresholded metric."""
         if not self.thresholded or not validation.truth.any():
             return None
         criterion = list(self.thresholded.values())[-1]
@@ -115,6 +122,7 @@ class Scoring:
         )
 
     def metrics(self, threshold: float | None) -> dict[str, Metric]:
+        """All by name. Those that need the ``threshold`` are undefined without one."""
         return self.plain | {
             name: _undefined if threshold is None else partial(metric, threshold=threshold)
             for name, metric in self.thresholded.items()

@@ -47,18 +47,22 @@ def each_baseline(row: Row) -> str:
 
 
 def baseline(value: float | None, name: str | None) -> str:
+    """The ``name`` of a baseline, and its ``value``."""
     return "" if value is None else f"{name} {percent(value)}"
 
 
 def span(low: float | None, high: float | None, sign: str = "") -> str:
+    """From ``low`` to ``high``, in percent. With the ``sign`` ``+``, positive ends show it too."""
     return "" if low is None else f"{percent(low, sign)} to {percent(high, sign)}"
 
 
 def count(number: int | None) -> str:
+    """The ``number`` with commas, or nothing."""
     return "" if number is None else f"{number:,}"
 
 
 def unscored_share(unscored: int | None, samples: int) -> str:
+    """How many are ``unscored``, and their share of them and the scored ``samples`` together."""
     if unscored is None:
         return ""
     return f"{unscored:,} ({unscored / (unscored + samples):.0%})" if unscored else "0"

@@ -41,8 +41,8 @@ class Scores:
             score: ``[samples, labels]`` probabilities.
             truth: Their 0 or 1.
             first_sample: The number of the first.
-            prune: Past 1,000 labels, keep only those that are true, near the top or above the lowest
-                threshold. That is all that the metrics of a ``Scoring`` which ``ranks_labels`` read.
+            prune: Past 1,000 labels, keep only those that are true, near the top or above the
+                lowest threshold. A ``Scoring`` that ``ranks_labels`` reads no others.
         """
         score, label = score.sort(dim=1, descending=True, stable=True)
         truth = truth.gather(1, label).bool()
@@ -57,12 +57,14 @@ class Scores:
 
     @classmethod
     def join(cls, parts: list["Scores"]) -> "Scores":
+        """The samples of the ``parts``, one after another."""
         parts = parts or [cls.of(torch.zeros(0, 1), torch.zeros(0, 1))]
         return cls(
             *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls))
         )
 
     def where(self, keep: Array) -> "Scores":
+        """The samples that the mask ``keep`` selects."""
         return Scores(*(getattr(self, f.name)[keep] for f in fields(self)))
 
     def of_samples(self, keep: Array) -> "Scores":
@@ -90,6 +92,7 @@ class PatientScores:
     subgroups: dict[str, Array]
 
     def save(self, path: Path) -> None:
+        """Write the safetensors file ``path``."""
         arrays = vars(self.scores) | {"patient": self.patient}
         arrays |= {f"subgroup/{name}": members for name, members in self.subgroups.items()}
         arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -98,6 +101,7 @@ class PatientScores:
 
     @classmethod
     def load(cls, path: Path) -> "PatientScores":
+        """Read what ``save`` wrote to ``path``."""
         with reading(path):
             arrays = safetensors.numpy.load_file(path)
         scores = Scores(*(arrays.pop(f.name) for f in fields(Scores)))

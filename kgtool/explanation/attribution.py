@@ -99,7 +99,7 @@ def feature_effects(
 
 @torch.no_grad()
 def token_table(estimator: Estimator, visits: Visits) -> pd.DataFrame:
-    """A row per token of ``visits``, in order, with any attention that the ``estimator`` gives it."""
+    """A row per token of ``visits``, in order, with any attention from the ``estimator``."""
     attention = estimator.token_attention(visits) if isinstance(estimator, Attentive) else {}
     parts = []
     for name, bags in visits.bags.items():

@@ -32,7 +32,7 @@ class Passage:
 
 
 def named(tokens: pd.DataFrame, graph: Graph) -> pd.DataFrame:
-    """Add each token's key, name and node, and for a code the key of its category.
+    """The ``tokens`` with their key, name and node in the ``graph``, and each code's category.
 
     That is its highest ancestor that holds under half of the codes of its kind, such as a chapter.
     """
@@ -53,7 +53,10 @@ def named(tokens: pd.DataFrame, graph: Graph) -> pd.DataFrame:
 
 
 def mentions(db: Database, dataset: str, visits: list[str], *, with_text: bool) -> pd.DataFrame:
-    """A row per mention in the visits' notes, the earliest first."""
+    """A row per mention in the notes of these ``visits`` of a ``dataset``, the earliest first.
+
+    The note's text is fetched only ``with_text``.
+    """
     rows = db.stream(
         statement("explain/notes"), dataset=dataset, visits=visits, with_text=with_text
     )
@@ -63,6 +66,7 @@ def mentions(db: Database, dataset: str, visits: list[str], *, with_text: bool) 
 
 
 def passage(mention: "pd.Series[Any]") -> Passage:
+    """The words of a ``mention``, with the text on either side."""
     text, start, end = mention["text"], mention["start"], mention["end"]
     parts = text[max(start - MARGIN, 0) : start], text[start:end], text[end : end + MARGIN]
     before, words, after = (part.replace("\r", "").replace("\n", " ") for part in parts)
@@ -77,7 +81,7 @@ def passage(mention: "pd.Series[Any]") -> Passage:
 
 
 def tying_paths(graph: Graph, nodes: list[int]) -> list[list[int]]:
-    """The shortest paths between those of the nodes that are close, by fixed relations alone."""
+    """The ``graph``'s shortest paths between those ``nodes`` that are close, by fixed relations."""
     ends = np.hstack(
         [edges.edge_index for edges in graph.edges.values() if edges.edge_weight is None]
     )

@@ -20,13 +20,21 @@ class Drawing:
     edges: list[dict[str, Any]] = field(default_factory=list)
 
     def node(self, kind: str, key: str, name: str, **facts: object) -> int:
-        """``kind`` is the label that gives the colour. ``key`` names what the node stands for."""
+        """Add a node, and return its number.
+
+        Args:
+            kind: The label that gives the colour.
+            key: What the node stands for.
+            name: Its caption.
+            **facts: Further properties.
+        """
         self.nodes.append(
             {"number": len(self.nodes) + 1, "kind": kind, "key": key, "name": name, **facts}
         )
         return len(self.nodes)
 
     def edge(self, tail: int, type_: str, head: int, name: str, **facts: object) -> None:
+        """Add an edge of a ``type_`` from ``tail`` to ``head``, with its ``name`` and ``facts``."""
         self.edges.append(
             {"tail": tail, "type": type_, "head": head, "facts": {"name": name, **facts}}
         )
@@ -40,7 +48,16 @@ class Drawing:
         faithfulness: Faithfulness,
         **facts: object,
     ) -> tuple[str, BrowserLink]:
-        """Store it in place of any earlier one on the same subject. Returns its id and link."""
+        """Store it in place of any earlier one on the same subject. Returns its id and link.
+
+        Args:
+            db: The graph.
+            run: The one that is explained.
+            subject: What is explained, such as a visit and a label.
+            name: The explanation's caption.
+            faithfulness: The result of its check.
+            **facts: Further properties.
+        """
         about = run.manifest
         id_ = fingerprint([about["id"], subject])[:12]
         write_metrics(db, run)
@@ -57,7 +74,7 @@ class Drawing:
 
 
 def relation_names(db: Database, pairs: list[tuple[str, str]]) -> list[tuple[str, bool]]:
-    """For each pair of node keys, its relation's name and whether that reads forwards."""
+    """For each of the ``pairs`` of node keys, its relation's name and whether it reads forwards."""
     rows = db.read(statement("explain/relation_names"), pairs=[list(pair) for pair in pairs])
     return [
         (name, forward) for name, forward in (row["relation"] or ("related", True) for row in rows)

@@ -40,7 +40,11 @@ class Subgraph:
 def explain_node(
     concepts: ConceptEmbedding, node: int, *, size: int, threshold: float, seed: int, seeds: int
 ) -> Subgraph:
-    """At most ``size`` edges of at least the weight ``threshold``, connected to the node."""
+    """At most ``size`` edges of at least the weight ``threshold``, connected to the node.
+
+    The embedding is that of ``concepts``. Weights are the mean over so many ``seeds``, from
+    ``seed`` on.
+    """
     masked = MaskedEmbedding(concepts, node)
     if not masked.edges.numel():
         raise KgtoolError(

@@ -135,7 +135,15 @@ def build_graph(
     drug_labels: list[str] | None,
     relations: Callable[[list[str]], list[Pair]],
 ) -> Graph:
-    """The nodes and edges for visits that have their split."""
+    """The nodes and edges for visits that have their split.
+
+    Args:
+        records: The visits, and what the database says of their codes and concepts.
+        graph: The kind of graph, such as ``umls``.
+        protocol: Under ``strict``, only what training patients have counts as known.
+        drug_labels: The classes to predict, where the dataset fixes them.
+        relations: Gives the related pairs among some CUIs.
+    """
     visits = records.visits
     training = visits.filter(pc.equal(visits["split"], "train"))
     if not keys_in(training, "diagnoses"):
@@ -152,7 +160,10 @@ def build_graph(
 
 
 def store(workspace: Workspace, graph: Graph, records: Records, about: dict[str, Any]) -> Export:
-    """Write the export under a name that follows from its content."""
+    """Write the ``graph`` and the ``records`` as an export, under a name that follows from them.
+
+    ``about`` goes into its manifest.
+    """
     about = about | {"orders": records.orders}
     with scratch_in(workspace.folder("exports")) as scratch:
         manifest = write_export(scratch, graph, records.visits, about).manifest
@@ -217,6 +228,7 @@ def _cohort(
 
 
 def note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:
+    """The concepts that the notes in ``records`` mention, and which the ``known_visits`` have."""
     concepts = records.concepts.reset_index()[["key", "name"]].astype("str")
     concepts = concepts[concepts["key"].isin(keys_in(records.visits, "concepts"))]
     return concepts.assign(known=concepts["key"].isin(keys_in(known_visits, "concepts")))
@@ -225,7 +237,10 @@ def note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:
 def read_relations(
     db: Database, cuis: list[str], sources: list[str], loaded: list[str], have: Iterable[str] = ()
 ) -> list[Pair]:
-    """The related pairs among ``cuis``, less those between two that we ``have`` already."""
+    """The related pairs among ``cuis``, less those between two that we ``have`` already.
+
+    Of the vocabularies that are ``loaded``, only the relations of ``sources`` count.
+    """
     wanted = set(cuis)
     starts = sorted(wanted.difference(have))
     text = statement("export/relations", arrow="->" if len(starts) == len(wanted) else "-")

@@ -27,7 +27,10 @@ class PublishedCohort:
     flow: dict[str, Any]
 
     def relabel(self, codes: pd.DataFrame, visits: pa.Table, protocol: str) -> pd.DataFrame:
-        """Make the cohort's diagnoses the labels: under strict, those of its training patients."""
+        """The ``codes``, with the diagnoses of the cohort's ``visits`` as the labels.
+
+        Under the ``protocol`` strict, only its training patients count.
+        """
         own = _visits_of(visits, self.patients)
         if protocol == "strict":
             own = own.filter(pc.equal(own["split"], "train"))
@@ -38,9 +41,10 @@ class PublishedCohort:
 def choose_cohort(
     name: str, visits: pa.Table, noted: Collection[str], chosen: dict[str, str] | None
 ) -> PublishedCohort:
-    """Apply the rules, and split by them unless the user has ``chosen``. The rest only train.
+    """Apply the rules of the cohort ``name``, and split by them unless the user has ``chosen``.
 
-    ``noted`` holds the visits with a note other than a discharge summary, which ``cgl`` asks for.
+    The other patients only train. ``noted`` holds the visits with a note other than a discharge
+    summary, which ``cgl`` asks for.
     """
     table = visits.select(["patient", "visit"]).to_pandas()
     table = table.assign(diagnoses=list_sizes(visits["diagnoses"]))

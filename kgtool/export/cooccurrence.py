@@ -13,7 +13,7 @@ from kgtool.ragged import offsets
 
 
 def cooccurrence_edges(graph: Graph, visits: pa.Table) -> dict[EdgeType, Edges]:
-    """The four edge sets among diagnoses and drugs, without pairs of a code with itself.
+    """The four edge sets among the ``graph``'s diagnoses and drugs, without self-loops.
 
     w(i → j) = visits with both i and j / Σ_k visits with both k and j, within each edge set.
     """

@@ -72,7 +72,7 @@ def umls_graph(
 
 
 def with_ancestors(codes: pd.DataFrame) -> pd.DataFrame:
-    """The ``codes`` and the ancestors of the known ones. Those of the rest could send no message."""
+    """The ``codes`` and the ancestors of the known ones. Those of the rest send no message."""
     above = codes[codes["known"]].explode("ancestors").dropna(subset="ancestors")
     both = pd.concat([codes, above.assign(key=above["ancestors"])])
     return known_first(both[["key", "kind", "known"]].astype({"key": "str"}))

@@ -120,7 +120,7 @@ class LabelList:
 
 
 def read_labels(path: Path) -> LabelList:
-    """A table with ``code``, and optionally ``system`` and ``label``, or one code a line.
+    """Read ``path``: one code a line, or a table with ``code`` and maybe ``system`` and ``label``.
 
     The column ``label`` may be called ``group``.
     """

@@ -98,7 +98,7 @@ def read_records(
 
 
 def all_patients(db: Database, dataset: str) -> list[str]:
-    """The ids of those that have a visit."""
+    """The ids of those in the ``dataset`` that have a visit."""
     return db.collected(statement("export/patients"), dataset=dataset)
 
 

@@ -27,13 +27,13 @@ logger = logging.getLogger(__name__)
 
 
 def hashed_split(patient: str) -> str:
-    """70%, 15% and 15%, by the id alone, so that loading more patients moves nobody."""
+    """70%, 15% and 15%, by the ``patient``'s id alone, so that adding patients moves nobody."""
     percentile = int.from_bytes(hashlib.sha256(patient.encode()).digest()[:8]) % 100
     return SPLITS[(percentile >= 70) + (percentile >= 85)]
 
 
 def read_split(path: Path) -> dict[str, str]:
-    """A table with the columns ``patient`` (or ``subject_id``) and ``split``."""
+    """Read the table ``path``, with the columns ``patient`` (or ``subject_id``) and ``split``."""
     with tempfile.TemporaryDirectory() as folder, staging(Path(folder)) as staged:
         table = Table(staged, path, "split")
         id_ = next((name for name in _ID_COLUMNS if name in table.header), "patient")
@@ -54,7 +54,7 @@ def read_split(path: Path) -> dict[str, str]:
 
 
 def with_split(visits: pa.Table, chosen: dict[str, str] | None) -> tuple[pa.Table, int]:
-    """Fill ``split`` from the user's choice, else from the source's own, else by hash.
+    """Fill ``split`` as the user has ``chosen``, else from the source's own, else by hash.
 
     Returns the visits, and the number of patients left out because the choice omits them.
     """

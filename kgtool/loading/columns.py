@@ -4,7 +4,7 @@ from kgtool.loaders.staging import Staged
 
 
 def properties(staged: Staged, table: str) -> dict[str, str]:
-    """Each property's Neo4j type, spelt as the importer's headers spell it."""
+    """The Neo4j type of each property in ``table``, spelt as the importer's headers spell it."""
     types = {
         "VARCHAR": "string",
         "VARCHAR[]": "string[]",
@@ -19,14 +19,17 @@ def properties(staged: Staged, table: str) -> dict[str, str]:
 
 
 def cell(name: str, kind: str) -> str:
-    """The SQL that selects a property. Times travel as text, which is quicker than the driver's."""
+    """The SQL that selects the property ``name``, whose Neo4j type is ``kind``.
+
+    Times travel as text, which is quicker than the driver's.
+    """
     if kind == "localdatetime":
         return f"""replace(t."{name}"::VARCHAR, ' ', 'T')"""
     return f't."{name}"'
 
 
 def by_node_id(staged: Staged, ends: tuple[str, str, str]) -> str:
-    """A table of edges with ids for keys, which the tables ``ids_<label>`` must give."""
+    """The edges with these ``ends``, with ids for keys. The tables ``ids_<label>`` give them."""
     return f"""(SELECT a.id AS tail, b.id AS head, t.* EXCLUDE (tail, head)
         FROM {staged.edges[ends]} t
         JOIN ids_{ends[0]} a ON a.key = t.tail JOIN ids_{ends[2]} b ON b.key = t.head)"""

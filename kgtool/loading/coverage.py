@@ -44,6 +44,7 @@ class Coverage:
 
 
 def coverage(db: Database, dataset: str) -> Coverage:
+    """How many of the ``dataset``'s codes reach a concept, and how many of its orders a class."""
     codes = list(db.stream(statement("status/codes"), dataset=dataset))
     unmapped = [name for name, mapped in codes if not mapped]
     orders, missed, main_orders = Counter[str](), Counter[str](), 0

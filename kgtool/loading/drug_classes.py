@@ -11,7 +11,12 @@ Index = Mapping[str, Sequence[str]]
 
 
 class DrugClassifier:
-    """Built from UMLS's (ndcs, rxcuis, names, classes) and the maps' (ndc, rxcui, atc4)."""
+    """Gives drug orders their ATC classes.
+
+    Args:
+        medicines: UMLS's rows of ndcs, rxcuis, names and classes.
+        mappings: The drug maps' rows of ndc, rxcui and atc4.
+    """
 
     def __init__(
         self, medicines: Iterable[tuple[Any, ...]], mappings: Iterable[tuple[Any, ...]]
@@ -38,7 +43,10 @@ class DrugClassifier:
     def classify(
         self, ndc: str | None, name: str | None, route: str | None
     ) -> tuple[str, list[str]]:
-        """The way that was taken, and the sorted classes. There may be none."""
+        """The way that was taken and the sorted classes, if any, of an order.
+
+        It is known by its ``ndc``, ``name`` and ``route``.
+        """
         for via, classes in self._ways([ndc] if ndc else [], name or ""):
             if classes:
                 return via, fitting_classes(classes, route)

@@ -26,7 +26,7 @@ _SHORTEST = 4  # shorter names are abbreviations, with too many meanings
 
 
 def name_key(name: str) -> str:
-    """The same for ``Oxycodone-Acetaminophen`` and ``acetaminophen / oxycodone``."""
+    """A ``name``'s key: ``Oxycodone-Acetaminophen`` has that of ``acetaminophen / oxycodone``."""
     return " ".join(sorted(set(re.findall(r"[^\W_]+", name.lower())) - _JOINING))
 
 

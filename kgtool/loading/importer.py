@@ -26,7 +26,7 @@ _OPTIONS = (
 
 
 def import_tables(db: Database, staged: Staged, folder: Path) -> None:
-    """The store is built beside the empty one, and takes its place only when it is whole."""
+    """Build a store in ``folder``, which takes the empty one's place only when it is whole."""
     log.info("Running Neo4j's importer")
     inputs = [*_write_inputs(staged, folder), f"--read-buffer-size={_buffer_size(staged)}"]
     staged.sql.execute(f"SET memory_limit = '{memory_share(1 / 8, 500)}MB'")  # for the importer

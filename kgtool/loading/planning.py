@@ -53,7 +53,10 @@ class Change:
 
 
 def plan(db: Database, staged: Staged, previous: Load, mode: Mode) -> Change:
-    """For UMLS or a dataset. ``previous`` is its ``Load`` node, and empty if there is none."""
+    """What a load of UMLS or a dataset changes, in this ``mode``.
+
+    ``previous`` is its ``Load`` node, and empty if there is none.
+    """
     own = staged.fingerprint()
     loaded = previous.get("fingerprint", "")
     # Each set of files that went into the dataset is a batch.
@@ -72,7 +75,10 @@ def plan(db: Database, staged: Staged, previous: Load, mode: Mode) -> Change:
 def plan_maps(
     db: Database, staged: Staged, dataset: str, loads: dict[str, Load], mode: Mode
 ) -> Change:
-    """For the drug maps that were given with ``dataset``. ``loads`` has every ``Load`` node."""
+    """As ``plan`` in this ``mode``, for the drug maps that were given with ``dataset``.
+
+    ``loads`` has every ``Load`` node.
+    """
     staged.source = own_maps(dataset)
     earlier = staged.source if staged.source in loads else SHARED_MAPS
     if mode == "add":

@@ -83,7 +83,10 @@ def sizes(staged: Staged) -> dict[str, int]:
 
 
 def report(db: Database, changes: list[Change], graph: dict[str, int], method: str) -> LoadReport:
-    """``changes`` has UMLS or the dataset first, and ``graph`` the ``sizes`` of its files."""
+    """What was loaded, and by which ``method``.
+
+    ``changes`` has UMLS or the dataset first, and ``graph`` the ``sizes`` of its files.
+    """
     main = changes[0].staged
     # UMLS and drug maps can change how much of any dataset is mapped.
     affects_all = main.source == "umls" or len(changes) > 1

@@ -21,7 +21,10 @@ class CodeTrees:
         self._chapters = _ranges(_built_in())
 
     def parents(self, needed: Iterable[Key]) -> dict[Key, str | None]:
-        """The parent of each of the codes and their ancestors, parents first. A root has none."""
+        """The parent of each ``needed`` code and of its ancestors, parents first.
+
+        A root has none.
+        """
         found: dict[Key, str | None] = {}
 
         def place(system: str, code: str) -> None:
@@ -54,7 +57,7 @@ class CodeTrees:
 
 
 def built_in_name(system: str, code: str) -> str:
-    """The name of a chapter. Any other code stands for itself."""
+    """The name of a chapter of the ``system``. Any other ``code`` stands for itself."""
     return _built_in().get((system, code), code)
 
 

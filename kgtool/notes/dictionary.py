@@ -15,7 +15,10 @@ _ROW = pa.schema({"term": pa.string(), "cui": pa.string(), "bonus": pa.float64()
 
 
 def read_dictionary(db: Database, sources: list[str], types: list[str] | None) -> pa.Table:
-    """Rows of term, cui and bonus, sorted so that the graph's storage order does not matter."""
+    """Rows of term, cui and bonus, for these ``sources`` and semantic ``types``.
+
+    They are sorted, so that the graph's storage order does not matter.
+    """
 
     def read(nodes: list[int]) -> pa.RecordBatch:
         concepts = db.collected(text, nodes=nodes, sources=sources, types=types)

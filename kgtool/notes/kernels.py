@@ -14,11 +14,11 @@ _VERSION = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent
 
 
 def kernel(function: Function, **options: Any) -> Function:
-    """Compile on first use, and keep the result on disk."""
+    """Compile a ``function`` on first use, with numba's ``options``, and cache it on disk."""
     function.__qualname__ += f"_{_VERSION:x}"
     return cast(Function, njit(cache=True, **options)(function))
 
 
 def lean_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, and so need not count references to its arrays."""
+    """A kernel of a ``function`` that allocates nothing, and so need not count array references."""
     return kernel(function, _nrt=False)

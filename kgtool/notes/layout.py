@@ -20,7 +20,10 @@ _NEGATES = lx.BEFORE | lx.ANSWER
 
 @kernel
 def boundaries(tokens: Tokens, cue_lengths: NDArray[np.int32]) -> NDArray[np.uint8]:
-    """For each token and for the end of the text, what begins there."""
+    """For each of the ``tokens`` and for the end of the text, what begins there.
+
+    ``cue_lengths`` has the number of tokens in the cue that starts at each.
+    """
     flags, first = tokens.flags, tokens.first
     begins = np.zeros(len(flags) + 1, np.uint8)
     begins[0] = begins[-1] = SECTION

@@ -146,7 +146,7 @@ def _longest_cue(tokens: Tokens, table: NDArray[np.int64], start: int) -> tuple[
 
 @kernel
 def is_title(flags: int) -> bool:
-    """Whether a token is in title case."""
+    """Whether the token with these ``flags`` is in title case."""
     return flags & (CAPITAL | UPPER) == CAPITAL
 
 

@@ -20,7 +20,10 @@ _SPACE = ord(" ")
 
 
 class Matcher:
-    """Finds mentions with the index in a folder. Processes that open one share its memory."""
+    """Finds mentions by these ``settings``, with the index in a ``folder``.
+
+    Processes that open one share its memory.
+    """
 
     def __init__(self, folder: Path, settings: Matching) -> None:
         arrays = {p.stem: np.asarray(np.load(p, mmap_mode="r")) for p in folder.glob("*.npy")}
@@ -31,7 +34,10 @@ class Matcher:
 
     @staticmethod
     def install(folder: Path, dictionary: pa.Table, settings: Matching) -> None:
-        """Write the index of a dictionary (term, cui, bonus). Earlier rows win ties."""
+        """Index a ``dictionary`` (term, cui, bonus) for these ``settings``, in ``folder``.
+
+        Earlier rows win ties.
+        """
         pieces = [_fold(rows["term"].to_pylist()) for rows in dictionary.to_batches(100_000)]
         chars, lengths = (np.concatenate(column) for column in zip(*pieces, strict=True))
         del pieces

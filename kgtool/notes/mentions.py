@@ -37,6 +37,7 @@ class Annotation:
 
     @classmethod
     def of(cls, text: str, found: Found) -> "Annotation":
+        """The mentions that an engine has ``found`` in the ``text``."""
         return cls([
             Mention(start, end, text[start:end], cui, similarity, bool(cue), cue or None)
             for start, end, cui, similarity, cue in zip(*found, strict=True)

@@ -26,7 +26,7 @@ class Reading:
         self._forward, self._backward = _scopes(self.tokens, self._lengths, self.begins)
 
     def cues(self, first: NDArray[np.integer], last: NDArray[np.integer]) -> list[str]:
-        """The words that negate each span of tokens, or "" where it is affirmed."""
+        """The words that negate each span from a ``first`` to a ``last`` token, or else ""."""
         forward = self._forward[first]
         cue = np.where(forward >= 0, forward, self._backward[last])
         cues = [""] * len(cue)
@@ -40,7 +40,7 @@ class Reading:
 
 
 def negation_cues(text: str, spans: Sequence[tuple[int, int]]) -> list[str]:
-    """For spans of characters found by any means: the words that negate each, or ""."""
+    """For ``spans`` of the characters of a ``text``: the words that negate each, or ""."""
     reading = Reading(text)
     starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
     first = np.searchsorted(reading.tokens.end, starts, side="right")

@@ -29,7 +29,10 @@ def require_peer() -> None:
 
 
 class Peer:
-    """QuickUMLS as installed with its options for lower case and for Unicode folding."""
+    """QuickUMLS as installed with its options for lower case and for Unicode folding.
+
+    It matches by these ``settings``, with the databases in ``folder``.
+    """
 
     def __init__(self, folder: Path, settings: Matching) -> None:
         require_peer()
@@ -47,7 +50,7 @@ class Peer:
 
     @staticmethod
     def install(folder: Path, dictionary: pa.Table, settings: Matching) -> None:
-        """Write QuickUMLS's databases for a dictionary (term, cui, bonus)."""
+        """Write QuickUMLS's databases for a ``dictionary`` and these ``settings`` to ``folder``."""
         require_peer()
         from quickumls.core import unidecode
         from quickumls.install import parse_and_encode_ngrams
@@ -79,7 +82,7 @@ class Peer:
         return Found(starts, ends, cuis, similarities, cues)
 
     def match(self, text: str) -> tuple[Any, list[list[dict[str, Any]]]]:
-        """spaCy's document, and for each mention the candidates that tie for first place."""
+        """spaCy's document of the ``text``, and each mention's best candidates, with ties."""
         if len(text) > (limit := self._matcher.nlp.max_length):
             raise KgtoolError(f"QuickUMLS reads {limit:,} characters at most. Use --engine kgtool.")
         document = self._matcher.nlp(text.translate(_ONE_LINE))
@@ -92,7 +95,7 @@ class Peer:
         return document, [tied[span] for span in sorted(tied)]
 
     def cues(self, document: Any, spans: list[tuple[int, int]]) -> list[str]:
-        """For each span that negspacy negates, the nearest trigger in its sentence; else ""."""
+        """For each of the ``spans`` of a ``document``, negspacy's nearest trigger, or else ""."""
         mentions = [document.char_span(*span, alignment_mode="expand") for span in spans]
         document.spans["mentions"] = mentions
         self._negex(document)

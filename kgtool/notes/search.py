@@ -35,6 +35,7 @@ class Scratch(NamedTuple):
 
     @classmethod
     def of(cls, index: Index) -> "Scratch":
+        """Room for searching this ``index``."""
         sets, terms = np.empty((3, 3 * LONGEST), np.int64), len(index.offsets)
         return cls(sets[0], sets[1], sets[2], np.empty(terms, np.int32), np.empty(terms))
 
@@ -43,7 +44,13 @@ class Scratch(NamedTuple):
 def build(
     chars: NDArray[np.uint16], offsets: NDArray[np.int64], threshold: float
 ) -> tuple[NDArray[np.uint32], NDArray[np.int32], NDArray[np.int64]]:
-    """The buckets, terms and sketches of an :class:`Index`, by a counting sort."""
+    """The buckets, terms and sketches of an :class:`Index`, by a counting sort.
+
+    Args:
+        chars: All terms, end to end.
+        offsets: Where each term starts, and then their total length.
+        threshold: The least similarity that will be searched for.
+    """
     members, signatures = np.empty(LONGEST, np.int64), np.empty(2 * LONGEST, np.int64)
     count = len(offsets) - 1
     most = count + part_count(len(chars), threshold)
@@ -69,7 +76,7 @@ def build(
 
 @lean_kernel
 def search(index: Index, scratch: Scratch, size: int, threshold: float) -> int:
-    """Find every term at least ``threshold`` similar to ``scratch.query[:size]``; count them."""
+    """Find and count the ``index``'s terms at least ``threshold`` like ``scratch.query[:size]``."""
     buckets, signatures = index.buckets, scratch.signatures
     mask, slack, count = len(buckets) - 2, part_count(size, threshold) - 1, 0
     fewest = part_count(math.ceil(size * threshold - EPSILON), threshold)

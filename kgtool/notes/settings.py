@@ -56,7 +56,7 @@ class Matching:
 
 
 def digest(*parts: object) -> str:
-    """A short, stable hash of plain values."""
+    """A short, stable hash of ``parts``, which are plain values."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 

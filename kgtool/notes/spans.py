@@ -28,7 +28,18 @@ def match_spans(
     window: int,
     matches: NDArray[np.void],
 ) -> int:
-    """Fill ``matches`` with each span's best term, in text order, and return their number."""
+    """Fill ``matches`` with each span's best term, in text order, and return their number.
+
+    Args:
+        tokens: Those of a text.
+        begins: Their ``boundaries``.
+        index: The dictionary's terms.
+        bonus: What each term gains in a tie.
+        scratch: Room for the search.
+        threshold: The least similarity.
+        window: The most tokens in a span.
+        matches: Room for the results.
+    """
     flags, chars, query, count = tokens.flags, tokens.chars, scratch.query, 0
     for first in range(len(flags)):
         if flags[first] & _NO_START or _is_glued(chars, tokens.start[first]):
@@ -58,7 +69,10 @@ def match_spans(
 
 
 def best_matches(tokens: Tokens, matches: NDArray[np.void]) -> NDArray[np.void]:
-    """Settle overlaps greedily: by similarity, then by length, then from the left."""
+    """Settle overlaps among the ``matches`` of these ``tokens``.
+
+    The greedy order is by similarity, then by length, then from the left.
+    """
     length = tokens.end[matches["last"]] - tokens.start[matches["first"]]
     order = np.lexsort((-length, -matches["similarity"]))
     return matches[_without_overlap(matches, order, len(tokens.end))]

@@ -47,7 +47,7 @@ class NoteStore:
             yield self._read(visits)
 
     def write(self, results: Iterable[Result]) -> Iterator[Counter[str]]:
-        """Store each batch in one transaction, and count what it held."""
+        """Store each batch of the ``results`` in one transaction, and count what it held."""
         return in_threads(self._send, starmap(self._lists, results))
 
     def record(self, **properties: str) -> None:

@@ -37,7 +37,7 @@ def tokenize(text: str) -> Tokens:
 
 @kernel
 def chain(key: int, value: int) -> int:
-    """The hash of a sequence, from the hash of its beginning and its next value."""
+    """The hash of a sequence, from the hash ``key`` of its beginning and its next ``value``."""
     key = (key ^ value) * 0x2545F4914F6CDD1D
     return key ^ ((key >> 32) & 0xFFFFFFFF)
 

@@ -17,7 +17,7 @@ EPSILON = 1e-9
 
 @lean_kernel
 def push(members: NDArray[np.int64], size: int, window: int, char: int) -> tuple[int, int]:
-    """Read one more character into the set ``members[:size]``. Returns the new size and window.
+    """Read one more ``char`` into the set ``members[:size]``. Returns the new size and window.
 
     The window holds the last three characters, and starts as 0. A member is a one-to-one hash of
     a window, so equal members are equal trigrams.
@@ -43,13 +43,13 @@ def read(members: NDArray[np.int64], chars: NDArray[np.uint16], start: int, end:
 
 @kernel
 def part_count(size: float, threshold: float) -> int:
-    """Into how many parts a term with this many trigrams is split."""
+    """Into how many parts a term of ``size`` trigrams is split, for this ``threshold``."""
     return int(size * (1 - threshold) / threshold + EPSILON) + 1
 
 
 @lean_kernel
 def sign(signatures: NDArray[np.int64], members: NDArray[np.int64], size: int, parts: int) -> int:
-    """Fill ``signatures[:parts]``, and return the set's sketch.
+    """Fill ``signatures[:parts]`` for the set ``members[:size]``, and return its sketch.
 
     Each member flips one of the sketch's 64 bits, so two sketches differ in no more bits than
     their sets do in members.

@@ -36,7 +36,14 @@ Result = tuple[Batch, list[Found]]
 def find_all(
     engine: Engine, batches: Iterable[Batch], workers: int, scheduler: str | None
 ) -> Generator[Result]:
-    """Each batch with its mentions, in order. Only a few batches are held at a time."""
+    """Each batch with its mentions, in order. Only a few batches are held at a time.
+
+    Args:
+        engine: What finds them.
+        batches: Of notes.
+        workers: The number of local processes.
+        scheduler: The address of a Dask cluster to use instead.
+    """
     if workers == 1 and scheduler is None:
         yield from ((batch, _find(engine, batch)) for batch in batches)
         return

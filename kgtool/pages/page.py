@@ -10,6 +10,7 @@ from kgtool.text_table import percent
 
 
 def write_page(path: Path, template: str, **values: object) -> None:
+    """Write the HTML file ``path``, from the ``template`` with these ``values``, all escaped."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("kgtool.pages"),
         autoescape=True,

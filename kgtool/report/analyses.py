@@ -151,8 +151,10 @@ class Analysis:
         ]
 
     def by_note_category(self, mentions: pd.DataFrame) -> list[Chart]:
-        """Each category's share of attention beside its share of tokens. A token that is in notes
-        of several categories counts for each in equal parts."""
+        """Each note category's share of attention beside its share of tokens, by ``mentions``.
+
+        A token that is in notes of several categories counts for each in equal parts.
+        """
         tokens = self.tokens.query("modality == 'notes'").dropna(subset="attention")
         tokens = (
             named(tokens, self.problem.inputs.model_graph.graph)

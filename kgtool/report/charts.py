@@ -1,4 +1,7 @@
-"""Charts as images that a page can hold within itself."""
+"""Charts as images that a page can hold within itself.
+
+Each takes its ``title``, and the captions ``x`` and ``y`` of its axes.
+"""
 
 import base64
 import io
@@ -34,6 +37,7 @@ class Chart:
 def lines(
     title: str, x: str, y: str, series: Series, *, diagonal: bool = False, marker: str = ""
 ) -> Chart:
+    """A line for each of the ``series``, with a ``marker`` at each point, over any ``diagonal``."""
     axes = Figure((3.6, 2.8), layout="constrained").subplots()
     drawn = [axes.plot(*points, marker=marker, markersize=4)[0] for points in series.values()]
     if diagonal:
@@ -46,6 +50,7 @@ def lines(
 
 @rc_context(_STYLE)
 def bars(title: str, x: str, names: Sequence[str], series: Mapping[str, Sequence[float]]) -> Chart:
+    """For each of the ``names``, a horizontal bar from each of the ``series``."""
     axes, height = Figure((3.6, 2.8), layout="constrained").subplots(), 0.8 / len(series)
     for number, (name, values) in enumerate(series.items()):
         axes.barh([row + number * height for row in range(len(names))], values, height, label=name)
@@ -57,6 +62,7 @@ def bars(title: str, x: str, names: Sequence[str], series: Mapping[str, Sequence
 
 @rc_context(_STYLE)
 def intervals(title: str, x: str, rows: Mapping[str, Row]) -> Chart:
+    """The mean and the interval of each of a comparison's ``rows``, in percent."""
     axes = Figure((5.4, 0.9 + 0.25 * len(rows)), layout="constrained").subplots()
     for place, row in enumerate(rows.values()):
         if row.mean is not None:

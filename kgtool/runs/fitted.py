@@ -34,7 +34,7 @@ class Fitted:
 
     @classmethod
     def of(cls, problem: Problem, probe_scores: Tensor) -> "Fitted":
-        """That of a model which was trained on the ``problem``, and gives these ``probe_scores``."""
+        """That of a model trained on the ``problem``, which gives these ``probe_scores``."""
         return cls(
             problem.inputs.model_graph.preprocessing,
             problem.target.output,

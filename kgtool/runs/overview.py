@@ -37,7 +37,13 @@ class Status:
 
 
 def status(home: Home = None) -> Status:
-    """A workspace without a database is reported as it is: nothing is downloaded or made."""
+    """What the workspace holds, and what to do next.
+
+    One without a database is reported as it is: nothing is downloaded or made.
+
+    Args:
+        home: The workspace.
+    """
     workspace = Workspace.at(home)
     uri, loads, graph = None, {}, {}
     if has_database(workspace):

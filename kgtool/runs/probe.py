@@ -16,7 +16,7 @@ _STRIDE = 7919
 
 
 def probe(model_graph: ModelGraph, *, with_current: bool) -> Batch:
-    """Four samples of the known tokens of ``model_graph``, with their own visit ``with_current``."""
+    """Four samples of ``model_graph``'s known tokens, with their own visit ``with_current``."""
     vocabulary = model_graph.vocabulary
     bags = {name: _bags(model_graph, name) for name in vocabulary.modalities}
     reasons = None

@@ -81,7 +81,7 @@ def publish_if_database_matches(
 
 
 def write_metrics(db: Database, *runs: Run, state: str | None = None) -> None:
-    """Each run's node and metrics. Without ``state``, a run keeps the one that it has."""
+    """The node and metrics of each of the ``runs``. Without ``state``, each keeps its own."""
     for run in runs:
         about = run.manifest
         export = about["export"]
@@ -138,6 +138,7 @@ def vector_label(run: str) -> str:
 
 
 def write_run(db: Database, run: Run) -> Published:
+    """Write the ``run``'s metrics, predictions and concept vectors to the graph."""
     id_ = run.manifest["id"]
     write_metrics(db, run, state="writing")
     counts: dict[str, int] = {}

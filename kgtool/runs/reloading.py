@@ -45,7 +45,7 @@ class TaskModel:
     predictor: Predictor
 
     def samples(self, cohort: Cohort, visit: Array) -> Samples:
-        """Those that predict the rows ``visit`` of a ``cohort`` on the model's graph, unlabelled."""
+        """Those for the rows ``visit`` of a ``cohort`` on the model's graph, unlabelled."""
         timing = Question(self.settings.task, cohort).timing
         unknown = scipy.sparse.csr_array((len(cohort), len(self.labels)), dtype=bool)
         return samples_of(Inputs(cohort, self.model_graph), timing, unknown, visit)

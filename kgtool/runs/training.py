@@ -46,9 +46,9 @@ def train(
     """Pretrain, fine-tune, evaluate and publish.
 
     Args:
-        task: One or several, by name or as ``module:Class``. By default, all that the data supports.
-        model: A name, a settings file or a ``module:Class``. By default ``config`` if it has a base,
-            or else ``mmugl``.
+        task: One or several, by name or as ``module:Class``. By default, all that the data allows.
+        model: A name, a settings file or a ``module:Class``. By default ``config`` if it has a
+            base, or else ``mmugl``.
         seed: For the weights' start and every random draw.
         export: Its folder or name. By default, the latest.
         config: A file or mapping of changes to the model's settings.

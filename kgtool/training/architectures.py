@@ -88,7 +88,7 @@ def register_architecture(name: str, build: Builder) -> None:
 
 
 def architecture_named(name: object, beside: Path | None = None) -> Architecture:
-    """The one with this ``name``. A ``module:Class`` is also looked for in the folder ``beside``."""
+    """The one with this ``name``. A ``module:Class`` is also sought in the folder ``beside``."""
     if isinstance(name, str) and names_a_class(name):
         return Architecture(name, import_class(name, Estimator, beside))
     if not isinstance(name, str) or name not in ARCHITECTURES:

@@ -21,6 +21,7 @@ class Epoch:
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
+    """Write the ``tensors`` and their ``metadata`` to ``path``, whole or not at all."""
     apart = {
         name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
     }
@@ -29,7 +30,7 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> 
 
 
 class Progress:
-    """The epochs so far, and the weights at the best validation among them."""
+    """The epochs so far, with the ``optimizer``'s state, and the best ``weights`` by validation."""
 
     def __init__(self, weights: dict[str, nn.Parameter], optimizer: torch.optim.Optimizer) -> None:
         self.weights, self.optimizer = weights, optimizer
@@ -37,6 +38,7 @@ class Progress:
         self.best: dict[str, Tensor] = {}
 
     def record(self, epoch: Epoch) -> None:
+        """Add an ``epoch`` that has just ended."""
         self.epochs.append(epoch)
         if epoch.validation is not None and self.waited() == 0:
             self.best = {name: weight.detach().clone() for name, weight in self.weights.items()}
@@ -50,11 +52,13 @@ class Progress:
         self._assign(self.best)
 
     def save(self, path: Path) -> None:
+        """Write a checkpoint to ``path``."""
         parts = {"weights": self.weights, "best": self.best, **self.optimizer.state_dict()["state"]}
         tensors = {f"{part}/{name}": parts[part][name] for part in parts for name in parts[part]}
         save_tensors(path, tensors, epochs=json.dumps([astuple(epoch) for epoch in self.epochs]))
 
     def load(self, path: Path) -> None:
+        """Resume from the checkpoint at ``path``."""
         parts: dict[str, dict[str, Tensor]] = {}
         with reading(path, "Delete it, and train again"), safetensors.safe_open(path, "pt") as file:
             self.epochs = [Epoch(*epoch) for epoch in json.loads(file.metadata()["epochs"])]

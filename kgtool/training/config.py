@@ -99,7 +99,7 @@ def resolve(model: File, task: str, *changes: Config) -> Settings:
 
 
 def require_read(configurations: list[Configuration]) -> None:
-    """Refuse a user's setting that none of the ``configurations`` that get it reads, on any task."""
+    """Refuse a user's setting that none of the ``configurations`` with it reads, on any task."""
     read: dict[Given, bool] = {}
     receivers: dict[Given, dict[str, Settings]] = {}
     for configuration in configurations:

@@ -44,7 +44,7 @@ class Hardware:
         return self.rank == 0
 
     def precision(self, wanted: Precision) -> Precision:
-        """``auto`` is bf16 where the device has instructions for it."""
+        """The ``wanted`` one. ``auto`` is bf16 where the device has instructions for it."""
         if wanted != "auto":
             return wanted
         if self.device.type == "cuda":
@@ -54,6 +54,7 @@ class Hardware:
         return "bf16" if native else "fp32"
 
     def autocast(self, precision: Precision) -> AbstractContextManager[object]:
+        """The context in which products have this ``precision``."""
         kind = "cuda" if self.device.type == "cuda" else "cpu"
         return torch.autocast(kind, torch.bfloat16, enabled=self.precision(precision) == "bf16")
 

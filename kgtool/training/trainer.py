@@ -123,7 +123,7 @@ class Trainer:
         return progress.epochs
 
     def step(self, groups: list[Array]) -> Tensor:
-        """Train on a batch of ``groups``, which the processes share. Returns the own part's loss."""
+        """Train on a batch of ``groups``, which the processes share. Returns this part's loss."""
         processes = self.hardware.processes
         own = groups[self.hardware.rank :: processes]
         share = sum(map(len, own)) / sum(map(len, groups))

@@ -16,7 +16,7 @@ _LONGEST_LITERAL = 20_000_000
 
 
 def read_drug_maps(staged: Staged, paths: Sequence[Path]) -> None:
-    """Stage tables with two or more of ``ndc``, ``rxcui`` and ``atc4``, or GAMENet's file."""
+    """Stage ``paths``: GAMENet's file, or tables with two of ``ndc``, ``rxcui`` and ``atc4``."""
     staged.source = "drug-map"
     staged.files += paths
     staged.sql.execute("CREATE TABLE entries (ndc TEXT, rxcui TEXT, atc4 TEXT)")

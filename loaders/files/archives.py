@@ -16,6 +16,7 @@ _DEFLATE64 = 9  # what Windows uses past 2 GB
 
 
 def open_zip(path: Path) -> zipfile.ZipFile:
+    """Open the archive ``path``, or say that it is damaged."""
     if not zipfile.is_zipfile(path):
         raise KgtoolError(f"{path} is not a whole zip. Download it again, or give a folder.")
     with named_damage(path):
@@ -23,6 +24,7 @@ def open_zip(path: Path) -> zipfile.ZipFile:
 
 
 def open_plain(name: str) -> IO[bytes]:
+    """Open the file ``name`` on disk, to read bytes."""
     return Path(name).open("rb")
 
 
@@ -48,7 +50,10 @@ def named_damage(name: str | Path) -> Iterator[None]:
 
 
 def blocks(names: Iterable[str], open_file: Opener, size: int = 1 << 24) -> Iterator[bytes]:
-    """The content of the files ``names``, end to end and unpacked, ``size`` bytes at a time."""
+    """The content of the files ``names``, end to end and unpacked, ``size`` bytes at a time.
+
+    ``open_file`` opens one by its name, on disk or in an archive.
+    """
     for name in names:
         with named_damage(name), open_file(name) as raw:
             file = gzip.GzipFile(fileobj=raw) if name.lower().endswith(".gz") else raw
@@ -57,7 +62,10 @@ def blocks(names: Iterable[str], open_file: Opener, size: int = 1 << 24) -> Iter
 
 
 def require_same(copies: list[list[str]], open_file: Opener) -> None:
-    """Refuse to choose among ``copies`` of a table, each a list of files, unless all are alike."""
+    """Refuse to choose among ``copies`` of a table, each a list of files, unless all are alike.
+
+    ``open_file`` opens a file by its name.
+    """
 
     def digest(names: list[str]) -> bytes:
         total = hashlib.sha256()

@@ -142,6 +142,7 @@ def files_under(path: Path, closed: list[Path]) -> list[Path]:
 
 
 def refuse_other_format(path: Path) -> None:
+    """Refuse a ``path`` whose ending is that of a format which kgtool does not read."""
     if re.search(_OTHER_FORMATS, path.name.lower()):
         raise _other_format(path)
 

@@ -48,7 +48,7 @@ class NoHeader(KgtoolError):
 
 
 class CsvFile:
-    """Delimited text, whose header is the first line that names one of ``landmarks``."""
+    """Delimited text at ``path``. Its header is the first line that names one of ``landmarks``."""
 
     def __init__(self, path: Path, landmarks: Sequence[str]) -> None:
         self.path = path
@@ -151,6 +151,8 @@ class CsvFile:
 
 
 class ParquetFile:
+    """The Parquet file at ``path``."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with _named_errors(path):
@@ -189,6 +191,7 @@ class ParquetFile:
 
 
 def open_file(path: Path, landmarks: Sequence[str]) -> CsvFile | ParquetFile:
+    """Open ``path`` as Parquet if it ends so, and else as text with ``landmarks`` in its header."""
     if not path.is_file():
         raise KgtoolError(f"{path} is not a file. Check the path.")
     refuse_other_format(path)

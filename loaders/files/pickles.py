@@ -42,6 +42,7 @@ class _TableUnpickler(Unpickler):  # type: ignore[misc]
 
 
 def read_frame(path: Path) -> pd.DataFrame:
+    """The pandas table that is pickled at ``path``. Nothing else in a pickle is run."""
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
             frame = _TableUnpickler(file).load()

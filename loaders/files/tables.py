@@ -25,7 +25,7 @@ _FAULTS = {
 
 
 class Table:
-    """A file, or the shards of one, with a column named as one of ``landmarks``."""
+    """A file or its shards, at ``paths``, with a column named as one of ``landmarks``."""
 
     def __init__(self, staged: Staged, paths: Path | Sequence[Path], *landmarks: str) -> None:
         shards = [paths] if isinstance(paths, Path) else paths
@@ -42,7 +42,11 @@ class Table:
             file.header[:] = [new if name == old else name for name in file.header]
 
     def read(self, name: str, needed: Mapping[str, Kind], **optional: Kind) -> None:
-        """Make the view ``name`` of checked, typed columns. ``raw_<name>`` holds their text."""
+        """Make the view ``name`` of checked, typed columns. ``raw_<name>`` holds their text.
+
+        ``needed`` and ``optional`` give each column's kind. An optional one that is missing is
+        null.
+        """
         if missing := [column for column in needed if column not in self.header]:
             raise KgtoolError(f"{self.path} lacks the column {', '.join(missing)}.")
         kinds, raw = {**needed, **optional}, f"raw_{name}"

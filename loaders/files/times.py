@@ -17,7 +17,10 @@ _ORDERS = (("%m/%d/%Y", "%m-%d-%Y"), ("%d/%m/%Y", "%d-%m-%Y"))
 
 
 def time_reader(staged: Staged, table: str, columns: Sequence[str], path: Path) -> str:
-    """The SQL, with ``{0}`` for a column and ``{1}`` for its kind, that reads all these times."""
+    """The SQL, with ``{0}`` for a column and ``{1}`` for its kind, that reads all these times.
+
+    They are the ``columns`` of ``table``, and ``path`` names their file in errors.
+    """
     if not columns:
         return _ISO
     cells = " UNION ALL ".join(f"SELECT {column} AS cell FROM {table}" for column in columns)

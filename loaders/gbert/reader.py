@@ -17,7 +17,7 @@ _COLUMNS = ["SUBJECT_ID", "HADM_ID", "ICD9_CODE", "ATC4"]
 
 
 def read_gbert(staged: Staged, path: Path, *, admissions: Path | None = None) -> None:
-    """Stage the benchmark. Visits keep the file's order, unless ``admissions`` dates them."""
+    """Stage the benchmark at ``path``. Visits keep its order, unless ``admissions`` dates them."""
     staged.source = "gbert"
     with open_download(staged, path) as download:
         _read_benchmark(staged, download, admissions)

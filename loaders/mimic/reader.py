@@ -34,7 +34,10 @@ logger = logging.getLogger(__name__)
 
 
 def read_mimic(staged: Staged, path: Path, *, notes: Path | None = None) -> None:
-    """Stage a download. The columns of its diagnoses say whether it is MIMIC-III or IV."""
+    """Stage the download at ``path``, with MIMIC-IV's ``notes`` if they lie elsewhere.
+
+    The columns of its diagnoses say whether it is MIMIC-III or IV.
+    """
     with open_download(staged, path) as download:
         patients, admissions, diagnoses = (
             Table(staged, _needed(download, name), "subject_id")

@@ -21,7 +21,7 @@ _EVENT: dict[str, Kind] = {"patient": "id", "encounter": "id", "code": "id"}
 
 
 def read_synthea(staged: Staged, path: Path) -> None:
-    """Stage an export. Names, addresses and the like are never read."""
+    """Stage the export at ``path``. Names, addresses and the like are never read."""
     staged.source = "synthea"
     with open_download(staged, path) as download:
         found = {

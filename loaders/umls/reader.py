@@ -30,7 +30,10 @@ MOST_SOURCES = 256  # the bits that umls_relations.sql has; a release has under 
 def read_umls(
     staged: Staged, path: Path, *, sources: str | Iterable[str] | None = None, trimmed: bool = False
 ) -> None:
-    """Stage a release. ``trimmed`` accepts tables that are shorter than MRFILES says."""
+    """Stage these ``sources`` of the release at ``path``.
+
+    ``trimmed`` accepts tables that are shorter than MRFILES says.
+    """
     staged.source = "umls"
     with ExitStack() as opened:
         release = Release(path, opened)

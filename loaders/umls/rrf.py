@@ -34,7 +34,11 @@ _CHUNK = 16 << 20
 
 
 class Release:
-    """The tables of one release. ``rows`` says how many rows each gave once it has been read."""
+    """The tables of the release at ``path``.
+
+    ``opened`` closes its archives. ``rows`` says how many rows each table gave once it has been
+    read.
+    """
 
     def __init__(self, path: Path, opened: ExitStack) -> None:
         self.path = path
@@ -48,6 +52,7 @@ class Release:
         self._parts = self._find_parts(names)
 
     def has(self, table: str) -> bool:
+        """Whether it holds this ``table``, such as ``MRSAT``."""
         return table in self._parts
 
     def files(self, table: str) -> list[Path]:
@@ -56,7 +61,7 @@ class Release:
         return [self.path / name if self._zip else Path(name) for name in names]
 
     def batches(self, table: str, wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """The wanted columns as text, with null for an empty field."""
+        """The ``wanted`` columns of a ``table`` as text, with null for an empty field."""
         names = [*COLUMNS[table].split(), "end"]
         options = {
             "read_options": csv.ReadOptions(

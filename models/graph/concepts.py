@@ -23,7 +23,10 @@ class Lookup(NamedTuple):
 
 
 class NameInputs(nn.Module):
-    """A linear map of the fixed name embeddings ``x``. On a GPU its rows are ``aligned``."""
+    """A linear map of the fixed name embeddings ``x`` to this ``width``.
+
+    On a GPU its rows are ``aligned``.
+    """
 
     x: Tensor
 
@@ -34,6 +37,7 @@ class NameInputs(nn.Module):
         self._as_type: dict[torch.dtype, Tensor] = {}
 
     def forward(self, nodes: Tensor) -> Tensor:
+        """``[nodes, width]``."""
         if aligned.worth_aligning(self.x):
             if (kind := computed_type(self.x)) not in self._as_type:
                 self._as_type[kind] = self.x.to(kind)
@@ -45,13 +49,14 @@ class NameInputs(nn.Module):
 
 
 class TableInputs(nn.Module):
-    """A free vector for each known node, and zero for the others."""
+    """A free vector of this ``width`` for each ``known`` node, and zero for the others."""
 
     def __init__(self, known: int, width: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(known, width)))
 
     def forward(self, nodes: Tensor) -> Tensor:
+        """``[nodes, width]``."""
         return rows_or_zero(self.weight, nodes)
 
 

@@ -43,7 +43,7 @@ class Convolution(nn.Module):
 
     @staticmethod
     def weigh(edge_index: Tensor, edge_weight: Tensor | None, nodes: int) -> tuple[Tensor, Tensor]:
-        """``edge_index`` and its ``edge_weight`` or 1, with a self-loop on each of the ``nodes``."""
+        """``edge_index`` and its ``edge_weight`` or 1, with a self-loop on all ``nodes``."""
         from kgtool.models.graph.pyg import add_self_loops, remove_self_loops
 
         weight = torch.ones(edge_index.size(1)) if edge_weight is None else edge_weight
@@ -134,6 +134,7 @@ class Gcn(Convolution):
         return gcn_norm(*with_loops, nodes, add_self_loops=False)  # type: ignore[no-any-return]
 
     def forward(self, aggregated: Tensor) -> Any:
+        """Transform the ``aggregated`` neighbours of each node."""
         return self.transform(aggregated)
 
 
@@ -145,6 +146,7 @@ class Gin(Convolution):
         self.transform = mlp(width, width, width)
 
     def forward(self, aggregated: Tensor) -> Any:
+        """Transform the ``aggregated`` neighbours of each node."""
         return self.transform(aggregated)
 
 
@@ -172,6 +174,7 @@ class Gat(Convolution):
         return results
 
     def forward(self, h: Tensor, neighbours: Neighbours) -> Tensor:
+        """Attend over each node's ``neighbours``, whose states are rows of ``h``."""
         from kgtool.models.graph.pyg import softmax
 
         z = self.linear(h).float().unflatten(1, self.attention.shape[1:])

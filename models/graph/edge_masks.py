@@ -19,7 +19,7 @@ EDGE_ENTROPY = 0.01
 
 
 class MaskedEmbedding:
-    """One node's embedding as a function of a mask on the directed ``edges`` that reach it.
+    """A ``node``'s embedding in ``concepts``, as a function of a mask on the edges that reach it.
 
     Each layer computes only the rows that the next one reads, and the inputs are computed once.
     """
@@ -52,12 +52,15 @@ class MaskedEmbedding:
         return self.concepts.propagate(self.inputs, hops)
 
     def error(self, mask: Tensor) -> Tensor:
-        """The squared change of the embedding, as a share of that without any edge."""
+        """The squared change of the embedding under a ``mask``, relative to that without edges."""
         return F.mse_loss(self(mask) / self.scale, self.whole / self.scale)
 
     @torch.enable_grad()
     def learn_mask(self, seed: int, steps: int = STEPS) -> Tensor:
-        """A weight from 0 to 1 per edge: as few edges as keep the embedding."""
+        """A weight from 0 to 1 per edge: as few edges as keep the embedding.
+
+        It takes so many ``steps`` of Adam, from a start that the ``seed`` draws.
+        """
         noise = torch.randn(self.edges.size(1), generator=torch.Generator().manual_seed(seed))
         logits = (noise * (2 / len(self.inputs)) ** 0.5).requires_grad_()
         optimizer = torch.optim.Adam([logits], LEARNING_RATE)

@@ -133,7 +133,7 @@ def receptive_field(adjacency: Adjacency, nodes: Array, depth: int) -> Field:
 
 
 def _hop(adjacency: Adjacency, targets: Array, place: Array) -> tuple[Hop, Array]:
-    """The messages into ``targets``, and the further nodes that send them. Those get a ``place``."""
+    """The messages into ``targets``, and their new senders, each of which gets a ``place``."""
     types = len(adjacency.target_kinds)
     rows = targets
     row_targets = None

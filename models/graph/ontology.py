@@ -10,7 +10,7 @@ from kgtool.models.knowledge import Vocabulary
 
 
 class Ontology(nn.Module):
-    """A free vector for each known code and each of their ancestors.
+    """A free vector of this ``width`` for each known code of the ``vocabulary``, and each ancestor.
 
     A row of ``ancestry`` holds a code and then its ancestors, with ``size`` for those that have no
     vector. So a code that training lacks is made from its known ancestors.

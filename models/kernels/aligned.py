@@ -15,16 +15,21 @@ from kgtool.models.kernels.sparse import Neighbours
 
 
 def worth_aligning(x: Tensor) -> bool:
+    """Whether padding the rows of ``x`` pays on its device."""
     return x.is_cuda
 
 
 def project(x: Tensor, linear: nn.Linear) -> Tensor:
+    """``linear(x)``, with zero columns up to a multiple of 8."""
     spare = -linear.out_features % 8
     return F.linear(x, F.pad(linear.weight, (0, 0, 0, spare)), F.pad(linear.bias, (0, spare)))
 
 
 def sage_stacks(h: Tensor, part: Neighbours, weight: Tensor, bias: Tensor) -> tuple[Tensor, ...]:
-    """GraphSAGE layers on one input ``h``, with their weights stacked. One result per layer."""
+    """GraphSAGE layers on one input ``h``, with their weights stacked. One result per layer.
+
+    ``part`` holds the neighbours. ``weight`` and ``bias`` have one layer's rows after another.
+    """
     width, h = weight.size(1) // 2, h.to(computed_type(h))
     spare = -width % 8
     h = F.pad(h, (0, spare)) if h.size(1) % 8 else h

@@ -17,6 +17,7 @@ FROM_ROWS = 8192
 
 
 def worth_blocks(x: Tensor, rows: int) -> bool:
+    """Whether a product of so many ``rows`` of ``x`` is quicker in blocks."""
     return HAS_ONEDNN and x.is_cpu and rows >= FROM_ROWS
 
 
@@ -25,6 +26,7 @@ class LinearOfRows(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """``F.linear(x[rows], weight, bias)``."""
         ctx.save_for_backward(x, rows)
         weight, bias = _as_computed(weight), _as_computed(bias)
         result = weight.new_empty(len(rows), len(weight))
@@ -46,6 +48,7 @@ class SageStacks(torch.autograd.Function):
     def forward(
         ctx: Any, h: Tensor, part: Neighbours, weight: Tensor, bias: Tensor
     ) -> tuple[Tensor, ...]:
+        """As ``aligned.sage_stacks(h, part, weight, bias)``."""
         weight, bias, width = _as_computed(weight), _as_computed(bias), h.size(1)
         ctx.save_for_backward(h := h.detach().to(weight.dtype), weight)
         ctx.part = part

@@ -23,16 +23,21 @@ _WORTH_PADDING = 8192  # rows; with more, the copy costs more than a new kernel
 
 
 def computed_type(x: Tensor) -> torch.dtype:
+    """The type in which products are computed on the device of ``x``."""
     kind = x.device.type
     return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else torch.float32
 
 
 def in_float32(x: Tensor) -> torch.autocast:
-    """For small products, such as attention's, which gain nothing from bfloat16."""
+    """Switch autocast off on the device of ``x``.
+
+    Small products, such as attention's, gain nothing from bfloat16.
+    """
     return torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False)
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``F.linear(x, weight, bias)``, through oneDNN in float32."""
     if x.dtype != torch.float32:
         return F.linear(x, weight, bias)
     result: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
@@ -40,7 +45,10 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def weight_gradient(gradient: Tensor, inputs: Iterable[Tensor]) -> Tensor:
-    """``inputs`` come in parts of ``BLOCK``, so that transposing them costs little."""
+    """``gradient.T @ inputs``.
+
+    The inputs come in parts of ``BLOCK``, so that transposing them costs little.
+    """
     parts = zip(gradient.split(BLOCK), inputs, strict=True)
     return reduce(Tensor.add_, (product(rows.T, x.T).float() for rows, x in parts))
 
@@ -80,6 +88,7 @@ class Dense(nn.Linear):
     """``nn.Linear``, with the same parameters and results."""
 
     def forward(self, x: Tensor) -> Tensor:
+        """``x @ weight.T + bias``."""
         return linear(x, self.weight, self.bias)
 
 
@@ -87,6 +96,7 @@ class Dropout(nn.Dropout):
     """``nn.Dropout`` from 16 random bits an element, which a CPU draws ten times as fast."""
 
     def forward(self, x: Tensor) -> Tensor:
+        """``x``, with values dropped in training."""
         if not (x.is_cpu and self.training and self.p):
             return F.dropout(x, self.p, self.training)
         bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(x.numel() // 4 + 1)

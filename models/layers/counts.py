@@ -12,12 +12,11 @@ from kgtool.ragged import offsets
 
 
 class CountFeatures:
-    """A visit has a column for each known code, each of their ancestors, and each note concept.
+    """A visit has a column for each known code, ancestor and note concept in the ``knowledge``.
 
     A code that training lacks still has those of its ancestors that training has. A sample has the
     share of its earlier visits with each column, the columns of its last and of its own visit, its
     number of earlier visits, and its features.
-
     """
 
     def __init__(self, knowledge: Knowledge) -> None:

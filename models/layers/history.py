@@ -9,7 +9,7 @@ from kgtool.models.target import Target
 
 
 class LabelRecord(nn.Module):
-    """``[visits, labels]``: which labels the visible codes of each visit stand for."""
+    """``[visits, labels]``: the ``target``'s labels that each visit's visible codes stand for."""
 
     label_of_code: Tensor
 
@@ -19,13 +19,14 @@ class LabelRecord(nn.Module):
         self.register_buffer("label_of_code", target.label_of_code, persistent=False)
 
     def forward(self, batch: Batch) -> Tensor:
+        """That of the visits in the ``batch``."""
         return batch.visits.sum_over_codes(
             lambda bags: bags.map(self.label_of_code).multi_hot(self.labels)
         )
 
 
 class HistoryPath(nn.Module):
-    """A logit from the share f of the n earlier visits that had the label.
+    """A logit for each label of the ``target``, from the share f of the n earlier visits with it.
 
     It is (a + gate(z)) f + b (f - prior) log n + c [the last visit had it], with a, b and c learned
     per label. The second term lets a long record weigh more than a short one.
@@ -43,6 +44,7 @@ class HistoryPath(nn.Module):
         self.register_buffer("prior", target.prior, persistent=False)
 
     def forward(self, batch: Batch, z: Tensor) -> Tensor:
+        """``[samples, labels]`` for the ``batch``, whose hidden states are ``z``."""
         record = self.record(batch)
         share, visits = batch.history_mean(record), batch.length[:, None].clamp(min=1)
         logits: Tensor = self.gate(z) * share + self.evidence * (share - self.prior) * visits.log()

@@ -10,7 +10,7 @@ from kgtool.models.kernels.dense import in_float32
 
 
 def packed_tokens(table: Tensor, cls: Tensor, bags: Bags) -> Tensor:
-    """``[bags + tokens, width]``: each bag's CLS, and then all tokens."""
+    """``[bags + tokens, width]``: each bag's ``cls``, and then all tokens' rows of ``table``."""
     return torch.cat([cls.expand(len(bags), -1), table.index_select(0, bags.index)])
 
 
@@ -23,13 +23,17 @@ class Packing:
 
     @classmethod
     def of(cls, bags: Bags) -> "Packing":
+        """That of these ``bags``."""
         steps, device = bags.longest + 1, bags.index.device
         position = torch.arange(len(bags.index), device=device) - bags.ptr[bags.owner] + 1
         slots = [torch.arange(len(bags), device=device) * steps, bags.owner * steps + position]
         return cls(torch.cat(slots), torch.arange(steps, device=device) > bags.sizes[:, None])
 
     def attend(self, qkv: Tensor, heads: int, dropout: nn.Module) -> Tensor:
-        """``[packed, 3 * width] → [packed, width]``."""
+        """Self-attention within each bag, with so many ``heads`` and this ``dropout``.
+
+        ``qkv`` is ``[packed, 3 * width]``, and the result ``[packed, width]``.
+        """
         count, steps = self.padding.shape
         with in_float32(qkv):
             padded = qkv.new_zeros(count * steps, qkv.size(1), dtype=torch.float32)

@@ -21,6 +21,7 @@ class Gru(nn.GRU):
         super().__init__(inputs, hidden, batch_first=True)
 
     def forward(self, x: Any, state: Tensor | None = None) -> Any:
+        """As ``nn.GRU`` on ``x`` and the first ``state``."""
         if not x.is_cuda:
             return super().forward(x, state)
         with in_float32(x):

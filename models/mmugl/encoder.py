@@ -15,6 +15,12 @@ class VisitEncoder(nn.Module):
 
     Its methods take a ``table`` of ``[rows, width]``, the ``[1, width]`` CLS vector, and bags of
     the table's rows. The last channel of a negated token is 2 lower than its row's.
+
+    Args:
+        width: That of a token.
+        heads: The number of attention heads.
+        feed_forward: The width of the hidden layer.
+        dropout: Its probability.
     """
 
     def __init__(self, width: int, heads: int, feed_forward: int, dropout: float) -> None:
@@ -28,9 +34,10 @@ class VisitEncoder(nn.Module):
         nn.init.zeros_(self.out.bias)
 
     def attention(self, table: Tensor, cls: Tensor, bags: Bags) -> tuple[Tensor, Tensor]:
-        """What CLS gives to each token, ``[tokens, heads]``, and to itself, ``[bags, heads]``.
+        """What CLS gives to each token of the ``bags``, ``[tokens, heads]``, and to itself.
 
-        The query is the same for every bag, so a token's score depends on the token alone.
+        The query is the same for every bag, so a token's score depends on its row of ``table``
+        alone. What CLS gives to itself is ``[bags, heads]``.
         """
         to_query, to_key, _ = self.qkv.weight.view(3, self.heads, -1, self.width)
         query = to_query @ cls[0] + self.qkv.bias.view(3, self.heads, -1)[0]
@@ -46,7 +53,7 @@ class VisitEncoder(nn.Module):
         return scores / total.gather(0, owner), own / total
 
     def forward(self, table: Tensor, cls: Tensor, bags: Bags) -> Tensor:
-        """The CLS state of each bag, ``[bags, width]``, in time linear in the number of tokens."""
+        """The CLS state of each of the ``bags`` of ``table``'s rows, in linear time."""
         with in_float32(table):
             weight, own = map(self.drop, self.attention(table, cls, bags))
             mixed = [aggregate(table, bags.index, bags.ptr, column) for column in weight.T]
@@ -63,7 +70,7 @@ class VisitEncoder(nn.Module):
         return self._finish(cls, values.flatten(1))
 
     def with_token_sum(self, table: Tensor, cls: Tensor, bags: Bags) -> tuple[Tensor, Tensor]:
-        """The CLS state of each bag, and the sum of its tokens' states (equation 7)."""
+        """As ``forward(table, bags)``, and the sum of each bag's token states (equation 7)."""
         x, count = packed_tokens(table, cls, bags), len(bags)
         states = self._finish(x, Packing.of(bags).attend(self.qkv(x), self.heads, self.drop))
         sums = states.new_zeros(count, self.width).index_add(0, bags.owner, states[count:])

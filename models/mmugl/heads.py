@@ -1,4 +1,8 @@
-"""From visit vectors to logits. Each head takes ``x``, ``[visits, width]``, and the batch."""
+"""From visit vectors to logits.
+
+A head is built for a ``layout`` of the vectors, with ``hidden`` widths or all of its ``options``.
+It takes ``x``, ``[visits, width]``, and the ``batch``.
+"""
 
 from dataclasses import dataclass
 
@@ -133,6 +137,10 @@ class GatedHead(nn.Module):
         self.history = HistoryPath(target, gate=hidden) if has_history else None
 
     def forward(self, x: Tensor, batch: Batch, labels: Tensor | None = None) -> Tensor:
+        """``[samples, labels]``.
+
+        ``labels`` holds the labels' vectors, where the head reads them.
+        """
         own = self.layout.own(x, batch)
         past = [batch.history_mean(x)]
         if self.layout.target.ordered:

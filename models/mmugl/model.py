@@ -49,6 +49,7 @@ class Mmugl(VisitNetwork):
         self.options = options
 
     def pretraining_objective(self, frequencies: Tensor) -> Pretext:
+        """Recover a visit's codes, starting from their ``frequencies``."""
         options = self.options
         objective = Reconstruction(
             build_backbone(self.knowledge, options.backbone),
@@ -68,6 +69,7 @@ class Mmugl(VisitNetwork):
         return self.backbone.concepts
 
     def token_attention(self, visits: Visits) -> dict[str, Tensor]:
+        """For each modality of ``visits``, the share of CLS's attention that a token gets."""
         backbone = self.backbone
         assert isinstance(backbone.encoder, VisitEncoder)
         coded = {name: bags.map(backbone.node_of_code) for name, bags in visits.codes.items()}

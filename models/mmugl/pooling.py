@@ -20,9 +20,10 @@ EMBEDDING_GAIN, NAME_GAIN = 0.1, 0.4
 class SetPooling(nn.Module):
     """Gives each concept a vector of its own ``width``, and pools bags of them to twice that.
 
-    The vector is a linear map of the concept's embedding and of its ``names`` row, if there are
-    any: pretraining keeps only the part of a name that pretraining needs. The first ``residuals``
-    codes have a free vector on top. In training, a token is left out with probability ``dropout``.
+    The vector is a linear map of the concept's embedding, which is ``inputs`` wide, and of its
+    ``names`` row, if there are any: pretraining keeps only the part of a name that pretraining
+    needs. The first ``residuals`` codes have a free vector on top. In training, a token is left out
+    with probability ``dropout``.
     """
 
     names: Tensor | None
@@ -37,7 +38,7 @@ class SetPooling(nn.Module):
         self.residual = nn.Parameter(torch.zeros(residuals, width))
 
     def vectors(self, embedded: Tensor, nodes: Tensor, reference: Tensor) -> Tensor:
-        """``[nodes, width]``. Embeddings are standardised by those in ``reference``."""
+        """``[nodes, width]``, from the ``embedded`` nodes, standardised by ``reference``."""
         centre = reference.mean(0)
         x = (embedded - centre) * (EMBEDDING_GAIN / ((reference - centre).std(correction=0) + 1e-6))
         if self.names is not None:
@@ -46,10 +47,14 @@ class SetPooling(nn.Module):
         return vectors
 
     def with_residuals(self, codes: Tensor) -> Tensor:
+        """The vectors of all ``codes``, with the free vectors added."""
         return codes + F.pad(self.residual, (0, 0, 0, len(codes) - len(self.residual)))
 
     def forward(self, vectors: Tensor, bags: Bags) -> Tensor:
-        """``[bags, 2 * width]``. A negated token counts against the sum, and not in the maximum."""
+        """``[bags, 2 * width]``, from the tokens' ``vectors``.
+
+        A negated token counts against the sum, and not in the maximum.
+        """
         dropout = self.dropout if self.training else 0
         kept = torch.rand(len(bags.index), device=vectors.device) >= dropout
         affirmed = kept if bags.negated is None else kept & ~bags.negated

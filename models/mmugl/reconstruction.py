@@ -118,7 +118,7 @@ class Reconstruction(Pretext):
         return sources
 
     def _masked(self, nodes: Tensor, *, swap: bool) -> Tensor:
-        """With ``swap``, a picked code is masked (80%), swapped for any known node (10%) or kept."""
+        """With ``swap``, a picked code is masked (80%), swapped for a known node (10%) or kept."""
         concepts = self.backbone.concepts
         draw = torch.rand(len(nodes), device=nodes.device)
         if not swap:
