@@ -13,7 +13,7 @@ import pandas as pd
 from kgtool.database import Database
 from kgtool.loaders.umls.rrf import COLUMNS
 from kgtool.notes.mentions import Found
-from kgtool.notes.workers import Batch
+from kgtool.notes.workers import NoteBatch
 
 BATCH = 10_000
 _VISIT = "Visit {dataset: $dataset, id: row.%s}"
@@ -81,7 +81,7 @@ def load_notes(db: Database, folder: Path, dataset: str) -> None:
 
 
 def load_mentions(
-    db: Database, notes: pd.DataFrame, found: list[tuple[Batch, list[Found]]], dataset: str
+    db: Database, notes: pd.DataFrame, found: list[tuple[NoteBatch, list[Found]]], dataset: str
 ) -> None:
     """``notes`` has the node by which ``found`` knows each note, its row_id, hadm_id and time."""
     nodes = [note for batch, _ in found for visit in batch.visits.values() for note in visit]

@@ -1,6 +1,7 @@
 """Leaving the process of a library's caller as it was."""
 
 import os
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -21,8 +22,12 @@ def preserved_environment(**defaults: str) -> Iterator[None]:
 @contextmanager
 def preserved_state() -> Iterator[None]:
     """For work with PyTorch on the CPU: keep the environment and the random state."""
-    with preserved_environment():
-        import torch
+    before = random.getstate()  # which some libraries draw from as they are imported
+    try:
+        with preserved_environment():
+            import torch
 
-        with torch.random.fork_rng(devices=[]):
-            yield
+            with torch.random.fork_rng(devices=[]):
+                yield
+    finally:
+        random.setstate(before)

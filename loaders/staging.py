@@ -106,7 +106,8 @@ class Staged:
         """
         query = f"SELECT reason, {rows} FROM {table} GROUP BY reason ORDER BY 2 DESC, 1"
         dropped = dict(self.sql.execute(query).fetchall())
-        read, passed = sum(dropped.values()), dropped.pop(None, 0)
+        read = sum(dropped.values())
+        passed = dropped.pop(None, 0)
         kept = self.size(merged_into) if merged_into else passed
         if kept < passed:
             dropped["repeats another row"] = passed - kept

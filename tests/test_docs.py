@@ -29,7 +29,7 @@ PAGES = ["walkthrough", "../README", "graph", "notes", "python", "training", "ex
 PAGES += ["cluster", "export", "compare", "database", "data", "benchmarks"]
 WITHOUT_EXAMPLES = ["architecture", "models", "settings", "tasks"]
 ELSEWHERE = ["extending"]  # in test_extending.py; the experiment files are in tests/comparison
-PATIENTS = 120
+PATIENTS = 80
 
 
 @pytest.fixture(scope="module")

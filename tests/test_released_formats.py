@@ -31,7 +31,7 @@ assert Path(kgtool.__file__).parent == Path.cwd() / "kgtool"
 home = {home!r}
 Path("map.csv").write_text("ndc,atc4\\n11111222233,A10BA\\n")
 kgtool.load_umls(write_umls(Path("umls")), home=home)
-kgtool.load_mimic(write_mimic(Path("mimic"), patients=100), drug_maps="map.csv", home=home)
+kgtool.load_mimic(write_mimic(Path("mimic"), patients=60), drug_maps="map.csv", home=home)
 kgtool.extract(threshold=0.8, home=home)
 kgtool.export_graph(encoder={encoder!r}, home=home)
 kgtool.train(config={config!r}, home=home)
@@ -65,7 +65,7 @@ def home(server_home, released):
 
 def test_the_graph_opens_and_its_files_load_as_unchanged(home, released):
     before = snapshot(home)
-    assert kgtool.status(home).graph["patients"] == 100
+    assert kgtool.status(home).graph["patients"] == 60
     assert kgtool.load_umls(released / "umls", home=home).method == "unchanged"
     report = kgtool.load_mimic(released / "mimic", drug_maps=released / "map.csv", home=home)
     assert report.method == "unchanged" and snapshot(home) == before

@@ -34,7 +34,8 @@ def dump_database(path: str | os.PathLike[str], *, home: Home = None) -> Backup:
         path: The file, which must not exist yet.
         home: The workspace.
     """
-    server, target = _private_server(home), Path(path).expanduser().resolve()
+    server = _private_server(home)
+    target = Path(path).expanduser().resolve()
     if not server.exists():
         raise KgtoolError(f"{server.workspace.root} has no database to dump.")
     if target.exists():
@@ -65,7 +66,8 @@ def restore_database(
         replace: Whether a graph that is not empty may be overwritten.
         home: The workspace.
     """
-    server, source = _private_server(home), Path(path).expanduser().resolve()
+    server = _private_server(home)
+    source = Path(path).expanduser().resolve()
     if not source.is_file():
         raise KgtoolError(f"{source} is not a file. Give one that `kgtool db dump` wrote.")
     with connect(home) as db, db.exclusive(), scratch(server.workspace) as folder:

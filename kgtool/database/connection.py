@@ -32,7 +32,8 @@ def connect(home: Home = None, *, start: bool = True) -> Iterator[Database]:
         start: Without it, a private server that is down is an error.
     """
     workspace = Workspace.at(home)
-    address, server = own_address(workspace), None
+    address = own_address(workspace)
+    server = None
     if address is None:
         server = PrivateServer(workspace)
         if not start and server.process() is None:
@@ -71,7 +72,8 @@ def claim(db: Database) -> None:
 
 
 def _missing_schema(db: Database) -> list[str]:
-    present, lines = _index_names(db), statement("database/schema").splitlines()
+    present = _index_names(db)
+    lines = statement("database/schema").splitlines()
     definitions = [line.rstrip(";") for line in lines if line.startswith("CREATE")]
     return [definition for definition in definitions if definition.split()[2] not in present]
 

@@ -39,9 +39,11 @@ def database_status(home: Home = None) -> DatabaseStatus:
     workspace = Workspace.at(home)
     if own_address(workspace):
         with connect(workspace) as db:
-            address, private = db.address, False
+            address = db.address
+            private = False
     elif (server := PrivateServer(workspace)).process():
-        address, private = private_address(server), True
+        address = private_address(server)
+        private = True
     else:
         return DatabaseStatus(private=True, running=False)
     link = address.browser_link()

@@ -55,7 +55,8 @@ def install(pins: dict[str, str], folder: Path) -> None:
         folder: Where they go.
     """
     log.info("Downloading Neo4j Community and Browser (155 MB, once) to %s", folder)
-    downloads, unfinished = folder.with_suffix(".downloads"), folder.with_suffix(".partial")
+    downloads = folder.with_suffix(".downloads")
+    unfinished = folder.with_suffix(".partial")
     with ThreadPoolExecutor(8) as pool:
         fetched = pool.map(partial(_fetch, downloads), pins.keys(), pins.values())
         jars = list(tqdm(fetched, "Neo4j", len(pins), unit="jar", disable=None, leave=False))

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from kgtool.demo.catalog import catalog, links
 
-HOUR, DAY = 3_600, 86_400
+HOUR = 3_600
+DAY = 86_400
 _MOST_VISITS = 20
 _ONSET = 0.06  # the chance of a new chronic disease between stays, relative to a lifetime's
 
@@ -39,7 +40,8 @@ def simulate(patients: int, rng: np.random.Generator) -> Stays:
     patient = np.arange(patients)
     admitted = np.datetime64("2110-01-01", "s") + rng.integers(0, 80 * 525_600, patients) * 60
     chronic = np.zeros((patients, len(days)), bool)
-    tables, diagnoses = [], []
+    tables = []
+    diagnoses = []
     for position in range(_MOST_VISITS):
         count = len(patient)
         chronic = _spread(chronic, "chronic", rng, _ONSET if position else 1)
@@ -55,7 +57,8 @@ def simulate(patients: int, rng: np.random.Generator) -> Stays:
         soon = rng.random(count) < 0.72 / (1 + np.exp(2 * (2 - frailty)))
         gap = np.where(soon, rng.uniform(2, 13, count), rng.uniform(100, 800, count)) * DAY
         back = ~died & (soon | (rng.random(count) < np.where(frailty > 2, 0.1, 0.55)))
-        patient, chronic = patient[back], chronic[back]
+        patient = patient[back]
+        chronic = chronic[back]
         admitted = (discharged + gap.astype(np.int64) // 60 * 60)[back]
     table = pd.concat(tables, ignore_index=True).sort_values(["patient", "admitted"])
     return Stays(table.reset_index(drop=True), np.concatenate(diagnoses)[table.index])

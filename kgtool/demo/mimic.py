@@ -162,7 +162,8 @@ def _orders(
     # A drug's first order comes early in the stay, and its renewals at any time.
     share = rng.random(len(rows)) * np.where(np.diff(order, prepend=-1) > 0, 0.04, 0.9)
     start = (rows["admittime"] + (rows["dischtime"] - rows["admittime"]) * share).dt.ceil("min")
-    table, drug = catalog("drugs"), drug[order]
+    table = catalog("drugs")
+    drug = drug[order]
     return rows.assign(
         starttime=start.astype("M8[s]"),
         stoptime=rows["dischtime"],
@@ -180,7 +181,8 @@ def _orders(
 def _notes(visits: pd.DataFrame, notes: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     notes = notes.join(visits[["subject_id", "hadm_id"]], on="stay")
     summary = notes["category"] == "Discharge summary"
-    kind, number = pick(["RR", "DS"], summary), notes.groupby("subject_id").cumcount() + 1
+    kind = pick(["RR", "DS"], summary)
+    number = notes.groupby("subject_id").cumcount() + 1
     notes = notes.assign(
         note_id=text(notes["subject_id"]) + "-" + kind + "-" + text(number),
         note_type=kind,

@@ -29,8 +29,11 @@ def stay_notes(
     illness. The discharge summary names every diagnosis. With ``concepts``, the further notes
     mention the filler of such a UMLS.
     """
-    table, count = stays.table, len(stays.table)
-    names, symptoms, illness = terms("causes"), terms("symptoms"), table["illness"].to_numpy()
+    table = stays.table
+    count = len(stays.table)
+    names = terms("causes")
+    symptoms = terms("symptoms")
+    illness = table["illness"].to_numpy()
     kind = catalog("diagnoses")["kind"].to_numpy()
     complaints = links("symptoms")[illness] > 0
     found = stays.linked("symptoms", rng, 0.6) | complaints
@@ -51,7 +54,8 @@ def stay_notes(
         + pick(["Follow up with [**Doctor 1**].", "The patient died."], table["died"])
     )
     length = (table["discharged"] - table["admitted"]).dt.total_seconds().to_numpy()
-    each, others = np.arange(count), np.repeat(np.arange(count), rng.poisson(more, count))
+    each = np.arange(count)
+    others = np.repeat(np.arange(count), rng.poisson(more, count))
     routine = _routine(others, rng, concepts) if concepts else pick(nursing, others)
     parts = [
         (each, "Physician ", rng.uniform(1, 5, count) * HOUR, admission),

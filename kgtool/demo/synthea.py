@@ -19,7 +19,8 @@ Visit = dict[Term, list[Term]]  # each condition's drugs
 _AT_RISK = 0.16
 _ONSET = {True: 0.88, False: 0.01}  # with the share above, 15% in all
 # Days from the first visit, with a margin for any way of counting 18 and 30 months.
-_WINDOW, _FOLLOW_UP = range(1, 535), range(555, 895)
+_WINDOW = range(1, 535)
+_FOLLOW_UP = range(555, 895)
 
 _HEART_FAILURE = ("88805009", "Chronic congestive heart failure")
 _FUROSEMIDE = ("313988", "Furosemide 40 MG Oral Tablet")
@@ -94,9 +95,11 @@ def write_synthea(folder: Path, *, patients: int, seed: int = 0) -> Path:
 
 def _course(rng: random.Random) -> dict[int, Visit]:
     """A patient's visits by day. At least one in the window shows the pairing."""
-    at_risk, complexity = rng.random() < _AT_RISK, rng.betavariate(0.8, 2.2)
+    at_risk = rng.random() < _AT_RISK
+    complexity = rng.betavariate(0.8, 2.2)
     days = [0, *rng.sample(_WINDOW, 1 + int(rng.expovariate(1 / 10)) % 39)]
-    telling, visits = rng.choice(days), {}
+    telling = rng.choice(days)
+    visits = {}
     for day in days:
         is_complex = rng.random() < complexity
         if day == telling or (is_complex and rng.random() < 0.7):
@@ -125,12 +128,14 @@ def _routine(rng: random.Random, conditions: int) -> Visit:
 
 def _patient_rows(rng: random.Random) -> Iterator[tuple[str, list[str]]]:
     """As in Synthea, a lasting condition has one row, and is then only the reason for drugs."""
-    patient, seen = _id(rng), set[Term]()
+    patient = _id(rng)
+    seen = set[Term]()
     first = datetime(2015, 1, 1, 9) + timedelta(days=rng.randrange(1500))
     born = first - timedelta(days=rng.randrange(40 * 366, 85 * 365))
     yield "patients", [patient, born.date().isoformat(), "", rng.choice("FM")]
     for day, visit in _course(rng).items():
-        start, encounter = first + timedelta(days=day), _id(rng)
+        start = first + timedelta(days=day)
+        encounter = _id(rng)
         times = [f"{time.isoformat()}Z" for time in (start, start + timedelta(minutes=30))]
         yield "encounters", [encounter, *times, patient, "ambulatory"]
         for condition, drugs in visit.items():

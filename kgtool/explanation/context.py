@@ -67,7 +67,9 @@ def mentions(db: Database, dataset: str, visits: list[str], *, with_text: bool) 
 
 def passage(mention: "pd.Series[Any]") -> Passage:
     """The words of a ``mention``, with the text on either side."""
-    text, start, end = mention["text"], mention["start"], mention["end"]
+    text = mention["text"]
+    start = mention["start"]
+    end = mention["end"]
     parts = text[max(start - MARGIN, 0) : start], text[start:end], text[end : end + MARGIN]
     before, words, after = (part.replace("\r", "").replace("\n", " ") for part in parts)
     return Passage(
@@ -90,7 +92,8 @@ def tying_paths(graph: Graph, nodes: list[int]) -> list[list[int]]:
     previous = (
         dijkstra(matrix, indices=nodes, return_predecessors=True, **options)[1] if nodes else []
     )
-    paths, joined = [], set[frozenset[int]]()
+    paths = []
+    joined = set[frozenset[int]]()
     for (row, first), (_, last) in combinations(enumerate(nodes), 2):
         path = [last]
         while previous[row][path[-1]] >= 0:

@@ -64,7 +64,8 @@ def explain_node(
             masked.error(1 - torch.isin(pair_of_edge, torch.tensor(removed)).float()).sqrt().item()
         )
 
-    rng, chosen = np.random.default_rng(seed), edges.pop("pair").to_numpy(np.int64)
+    rng = np.random.default_rng(seed)
+    chosen = edges.pop("pair").to_numpy(np.int64)
     random = [effect(rng.choice(pairs.size(1), len(chosen), False)) for _ in range(RANDOM_REMOVALS)]
     edges = edges.assign(weight=weights.mean(0)[chosen], spread=weights.std(0)[chosen])
     faithfulness = Faithfulness(len(chosen), effect(chosen), float(np.mean(random)))
@@ -84,7 +85,8 @@ def _grow(
         if weight[pair] >= threshold:
             touching[a].append((-weight[pair], pair, a, b))
             touching[b].append((-weight[pair], pair, b, a))
-    frontier, chosen = sorted(touching.pop(centre, [])), dict[int, tuple[int, int, int]]()
+    frontier = sorted(touching.pop(centre, []))
+    chosen = dict[int, tuple[int, int, int]]()
     while frontier and len(chosen) < size:
         _, pair, near, far = heapq.heappop(frontier)
         chosen.setdefault(pair, (pair, near, far))

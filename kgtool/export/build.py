@@ -98,7 +98,8 @@ def export_graph(
         modalities = [name for name in MODALITIES if name != "notes" or with_notes]
         records = read_records(db, dataset, modalities, with_reasons=with_reasons)
         if members := cohort and _cohort(db, dataset, cohort, records.visits, chosen):
-            chosen, about["cohort"] = members.split, members.flow
+            chosen = members.split
+            about["cohort"] = members.flow
         visits, about["patients_left_out"] = with_split(records.visits, chosen)
         records = _with_order_times(replace(records, visits=visits))
         built = build_graph(

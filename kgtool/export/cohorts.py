@@ -57,7 +57,8 @@ def choose_cohort(
     }
     if name == "cgl":
         rules["no note but a discharge summary in the last visit"] = ~facts["last"].isin(noted)
-    inside, removed = pd.Series(True, facts.index), {}
+    inside = pd.Series(True, facts.index)
+    removed = {}
     for rule, fails in rules.items():
         removed[rule] = int((inside & fails).sum())
         inside &= ~fails

@@ -129,7 +129,8 @@ def read_labels(path: Path) -> LabelList:
     try:
         cells, unread = _table(path)
     except NoHeader:
-        cells, unread = _plain_list(path), []
+        cells = _plain_list(path)
+        unread = []
     rows = {_listed(path, *row) for row in cells if any(row)}
     if not rows:
         raise KgtoolError(f"{path} lists no codes. Check --labels.")

@@ -189,8 +189,10 @@ def _items(raw: pa.Table, **columns: str) -> pd.DataFrame:
 
 def _mentions(raw: pa.Table) -> pd.DataFrame:
     """A row per mention. Neo4j sends them grouped by time, and a negated one as -1 - id."""
-    times, groups = _items(raw, time="concept_times"), pc.list_flatten(raw["concepts"])
-    sizes, signed = list_sizes(groups), np.asarray(pc.list_flatten(groups))
+    times = _items(raw, time="concept_times")
+    groups = pc.list_flatten(raw["concepts"])
+    sizes = list_sizes(groups)
+    signed = np.asarray(pc.list_flatten(groups))
     columns = {name: np.repeat(times[name].to_numpy(), sizes) for name in times.columns}
     columns |= {"id": np.where(signed < 0, ~signed, signed), "negated": signed < 0}
     return pd.DataFrame(columns, copy=False)
@@ -218,10 +220,12 @@ def _lists(
 
 def _order(columns: list[Array]) -> Array:
     """As ``np.lexsort`` with the first column foremost, but with one key, which is much quicker."""
-    key, span = np.zeros(len(columns[0]), np.int64), 1
+    key = np.zeros(len(columns[0]), np.int64)
+    span = 1
     for column in columns:
         ranks, distinct = pd.factorize(column, sort=True)
         if span * len(distinct) >= 2**63:
             key, span = pd.factorize(key, sort=True)[0], len(key)
-        key, span = key * len(distinct) + ranks, span * len(distinct)
+        key = key * len(distinct) + ranks
+        span = span * len(distinct)
     return key.argsort()

@@ -47,7 +47,9 @@ def coverage(db: Database, dataset: str) -> Coverage:
     """How many of the ``dataset``'s codes reach a concept, and how many of its orders a class."""
     codes = list(db.stream(statement("status/codes"), dataset=dataset))
     unmapped = [name for name, mapped in codes if not mapped]
-    orders, missed, main_orders = Counter[str](), Counter[str](), 0
+    orders = Counter[str]()
+    missed = Counter[str]()
+    main_orders = 0
     for name, coded, via, count, main in sorted(
         db.stream(statement("status/drugs"), dataset=dataset), key=str
     ):

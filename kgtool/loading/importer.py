@@ -45,7 +45,8 @@ def _write_inputs(staged: Staged, folder: Path) -> Iterator[str]:
     (folder / "marker.csv").write_text(f":ID,format:long\n0,{FORMAT}\n")
     (folder / "load.csv").write_text(f":ID,source,state\n1,{staged.source},writing\n")
     yield from ("--nodes=Kgtool=marker.csv", "--nodes=Load=load.csv")
-    owner, first = {"load": f"'{staged.source}'"}, 2
+    owner = {"load": f"'{staged.source}'"}
+    first = 2
     for label, table in staged.nodes.items():
         id_ = f"rowid + {first}"
         staged.sql.execute(f"CREATE VIEW ids_{label} AS SELECT key, {id_} AS id FROM {table}")

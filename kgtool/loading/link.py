@@ -64,7 +64,8 @@ def _classify(db: Database, drugs: list[Row]) -> dict[int, list[list[str]]]:
     for drug in drugs:
         system = "RXNORM" if drug["rxcui"] else "ATC"
         if own := drug["rxcui"] or drug["atc"]:
-            via, found = "source", [own]
+            via = "source"
+            found = [own]
         else:
             classify = classifier(drug["dataset"]).classify
             via, found = classify(drug["ndc"], drug["name"], drug["route"])

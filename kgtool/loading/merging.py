@@ -123,7 +123,8 @@ def _join_edges(
 
     An edge that both have gets the earlier start, the larger counts and the reasons of both.
     """
-    table, label = staged.edges[ends], ends[2]
+    table = staged.edges[ends]
+    label = ends[2]
     old = read_edges(db, staged, ends, visits, category=category)
     cells = "".join(
         f", {_JOINED.get(name, f'max({name})')} AS {name}" for name in properties(staged, table)

@@ -114,7 +114,8 @@ def _replacement(db: Database, staged: Staged, content: str, previous: Load, mod
             change.removal.counts["visits' times"] = staged.size("stored_Visit")
         if mode != "replace" and (previous["state"] == "done" or change.removal.counts):
             raise _needs_consent(staged, previous, change.removal)
-    notes, earlier_notes = staged.properties.get("notes"), previous.get("notes")
+    notes = staged.properties.get("notes")
+    earlier_notes = previous.get("notes")
     stamp = previous.get("notes_stamp")
     if stamp and notes != earlier_notes:
         stamp = fingerprint([stamp, notes])

@@ -29,7 +29,8 @@ def read_dictionary(db: Database, sources: list[str], types: list[str] | None) -
         ]
         return from_rows(rows, _ROW)
 
-    text, nodes = statement("notes/dictionary"), db.collected(statement("notes/all_concepts"))
+    text = statement("notes/dictionary")
+    nodes = db.collected(statement("notes/all_concepts"))
     parts = tqdm(in_parts(nodes, 10_000), "Reading terms", disable=None, delay=1)
     table = pa.Table.from_batches(in_threads(read, parts), _ROW)
     if not len(table):

@@ -160,7 +160,8 @@ def _read_notes(
     scheduler: str | None,
     about: dict[str, str],
 ) -> dict[str, int]:
-    notes, size = sum(store.pending.values()), BATCH[engine.settings.engine]
+    notes = sum(store.pending.values())
+    size = BATCH[engine.settings.engine]
     workers = workers or min(cpu_count(), 1 + notes // (size * _BATCHES_A_WORKER))
     counts = Counter(notes=0, mentions=0, negated=0, edges=0)
 

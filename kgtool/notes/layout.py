@@ -24,10 +24,12 @@ def boundaries(tokens: Tokens, cue_lengths: NDArray[np.int32]) -> NDArray[np.uin
 
     ``cue_lengths`` has the number of tokens in the cue that starts at each.
     """
-    flags, first = tokens.flags, tokens.first
+    flags = tokens.flags
+    first = tokens.first
     begins = np.zeros(len(flags) + 1, np.uint8)
     begins[0] = begins[-1] = SECTION
-    line, cue = 0, -1
+    line = 0
+    cue = -1
     for i in range(1, len(flags)):
         if flags[i - 1] & (_NEGATES | lx.LISTING):
             cue = i - 1
@@ -51,7 +53,8 @@ def boundaries(tokens: Tokens, cue_lengths: NDArray[np.int32]) -> NDArray[np.uin
 
 @kernel
 def _ends_sentence(tokens: Tokens, i: int) -> bool:
-    flags, first = tokens.flags, tokens.first
+    flags = tokens.flags
+    first = tokens.first
     if first[i] != _DOT or i == 0:
         return first[i] in (_DOT, _BANG, _QUERY)
     length = tokens.end[i - 1] - tokens.start[i - 1]
@@ -65,7 +68,8 @@ def _ends_sentence(tokens: Tokens, i: int) -> bool:
 @kernel
 def _wraps(tokens: Tokens, line: int, i: int, waiting: bool) -> bool:
     """Whether the line that token ``i`` opens carries on the one that token ``line`` opened."""
-    flags, first = tokens.flags, tokens.first
+    flags = tokens.flags
+    first = tokens.first
     numbered = flags[i] & tk.NUMBER and i + 1 < len(flags) and first[i + 1] in (_DOT, _CLOSE)
     if numbered or first[i] in _BULLETS:
         return False
@@ -97,7 +101,8 @@ def _is_prose(tokens: Tokens, line: int, i: int) -> bool:
 @kernel
 def _label_start(tokens: Tokens, colon: int) -> int:
     """Where the label before a colon begins, or the colon itself where there is no label."""
-    flags, start = tokens.flags, colon
+    flags = tokens.flags
+    start = colon
     for i in range(colon - 1, max(colon - 2 - _LONGEST_LABEL, -1), -1):
         if flags[i] & _NEGATES:  # "fever: no cough: yes" has a label, "no Fever: see below" none.
             return i + 1 if i > 0 and tokens.first[i - 1] == _COLON else colon

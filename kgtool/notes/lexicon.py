@@ -58,7 +58,8 @@ def _table() -> NDArray[np.int64]:
     """An open-addressed hash table of (key, flags), for every phrase and its beginnings."""
     phrases = _phrases()
     tokens = tokenize("\n".join(phrases))
-    keys, starts = tokens.key.tolist(), np.flatnonzero(tokens.flags & LINE).tolist()
+    keys = tokens.key.tolist()
+    starts = np.flatnonzero(tokens.flags & LINE).tolist()
     entries: dict[int, int] = defaultdict(int)
     for flags, start, end in zip(phrases.values(), starts, [*starts[1:], len(keys)], strict=True):
         key = keys[start]
@@ -121,20 +122,26 @@ def _tag(tokens: Tokens, table: NDArray[np.int64]) -> NDArray[np.int32]:
             # A negation gives way to a cue that reaches further: "is negative", "negative for".
             if end <= last + lengths[last] or flags[last] & (PSEUDO | BRIEF):
                 continue
-            flags[last], lengths[last] = flags[last] & ~_CUE, 0
+            flags[last] = flags[last] & ~_CUE
+            lengths[last] = 0
         if cue:
-            flags[i], lengths[i], last = flags[i] | cue, end - i, i
+            flags[i] = flags[i] | cue
+            lengths[i] = end - i
+            last = i
     return lengths
 
 
 @lean_kernel
 def _longest_cue(tokens: Tokens, table: NDArray[np.int64], start: int) -> tuple[int, int]:
     """The parts and the end of the longest cue at ``start``. It may wrap, but not into an item."""
-    key, cue, cue_end = tokens.key[start], 0, start
+    key = tokens.key[start]
+    cue = 0
+    cue_end = start
     for end in range(start + 1, len(tokens.key) + 1):
         found = table[_slot(table, key), 1]
         if found & _CUE:
-            cue, cue_end = found & _CUE, end
+            cue = found & _CUE
+            cue_end = end
         if not found & _GOES_ON or end == len(tokens.key):
             break
         flags = tokens.flags[end]
@@ -153,7 +160,9 @@ def is_title(flags: int) -> bool:
 @kernel
 def _is_acronym(tokens: Tokens, i: int) -> bool:
     """Whether a function word in capitals is a name, as in "ALL relapsed" and "hepatitis A"."""
-    flags, start, end = tokens.flags, tokens.start, tokens.end
+    flags = tokens.flags
+    start = tokens.start
+    end = tokens.end
     if end[i] - start[i] == 1:
         return bool(i > 0 and not flags[i - 1] & PUNCTUATION and not flags[i] & LINE)
     for j in (i - 1, i + 1):

@@ -27,7 +27,8 @@ class Matcher:
 
     def __init__(self, folder: Path, settings: Matching) -> None:
         arrays = {p.stem: np.asarray(np.load(p, mmap_mode="r")) for p in folder.glob("*.npy")}
-        self._cuis, self._bonus = arrays.pop("cuis"), arrays.pop("bonus")
+        self._cuis = arrays.pop("cuis")
+        self._bonus = arrays.pop("bonus")
         self.index = Index(**arrays)
         self._scratch = Scratch.of(self.index)  # Threads may share it: the search holds the GIL.
         self._settings = settings
@@ -51,7 +52,8 @@ class Matcher:
                 np.save(SimpleNamespace(write=file.write), array)
 
     def __call__(self, text: str) -> Found:
-        reading, settings = Reading(text), self._settings
+        reading = Reading(text)
+        settings = self._settings
         tokens = reading.tokens
         matches = np.empty(len(tokens.start) * settings.window, MATCH)
         count = match_spans(
@@ -87,15 +89,21 @@ def _fold_points(
     folded: NDArray[np.uint16],
     classes: NDArray[np.uint8],
 ) -> NDArray[np.uint16]:
-    chars, size, end = np.empty(len(points), np.uint16), 0, 0
+    chars = np.empty(len(points), np.uint16)
+    size = 0
+    end = 0
     for term in range(len(lengths)):
-        start, end, spaced = size, end + lengths[term], False
+        start = size
+        end = end + lengths[term]
+        spaced = False
         for i in range(end - lengths[term], end):
             point = min(points[i], ch.LAST)
             if classes[point] > ch.MARK:
                 if spaced and size > start:
-                    chars[size], size = _SPACE, size + 1
-                chars[size], size = folded[point], size + 1
+                    chars[size] = _SPACE
+                    size = size + 1
+                chars[size] = folded[point]
+                size = size + 1
             spaced = classes[point] < ch.MARK
         if size - start > LONGEST:  # No span could match it.
             size = start

@@ -52,8 +52,10 @@ def _scopes(
     tokens: Tokens, lengths: NDArray[np.int32], begins: NDArray[np.uint8]
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """For each token, the cue before it and the cue after it that negate it, or -1."""
-    flags, first = tokens.flags, tokens.first
-    forward, backward = np.full(len(flags), -1, np.int32), np.full(len(flags), -1, np.int32)
+    flags = tokens.flags
+    first = tokens.first
+    forward = np.full(len(flags), -1, np.int32)
+    backward = np.full(len(flags), -1, np.int32)
     cue = heading = -1  # A heading is a cue with a colon, which negates the list that follows.
     depth = cue_depth = resume = first_item = 0
     shielded = conditional = False
@@ -61,14 +63,17 @@ def _scopes(
         if begins[i] and not _is_next_item(flags[i], begins[i], first_item):
             heading = -1
         if begins[i] or flags[i] & lx.TERMINATOR or depth < cue_depth:
-            cue, cue_depth, conditional = heading if begins[i] else -1, depth, False
+            cue = heading if begins[i] else -1
+            cue_depth = depth
+            conditional = False
         if begins[i] or first[i] == _COMMA:
             shielded = conditional = False
         if i >= resume and not shielded and forward[i] < 0:
             forward[i] = cue
         depth += (first[i] == _OPEN) - (first[i] == _CLOSE)
         if first[i] == _COLON and not begins[i] and cue >= 0 and i + 1 < len(flags):
-            heading, first_item = cue, flags[i + 1]
+            heading = cue
+            first_item = flags[i + 1]
         end = i + lengths[i]
         shielded |= flags[i] & lx.SHIELD != 0
         conditional |= flags[i] & lx.CONDITION != 0
@@ -77,7 +82,10 @@ def _scopes(
         if flags[i] & lx.AFTER or (flags[i] & lx.ANSWER and _is_answer(tokens, begins, i, end)):
             backward[_subject(tokens, begins, i) : i] = i
         elif flags[i] & lx.BEFORE:
-            cue, cue_depth, resume, shielded = i, depth - (first[i] == _OPEN), end, False
+            cue = i
+            cue_depth = depth - (first[i] == _OPEN)
+            resume = end
+            shielded = False
         elif flags[i] & lx.BRIEF:
             forward[i + 1 : end] = i
         elif flags[i] & lx.PREFIX and not begins[end]:
@@ -110,8 +118,10 @@ def _is_answer(tokens: Tokens, begins: NDArray[np.uint8], cue: int, end: int) ->
 @kernel
 def _subject(tokens: Tokens, begins: NDArray[np.uint8], cue: int) -> int:
     """The first token of what a cue that follows speaks of: a label, a phrase or a list."""
-    flags, first = tokens.flags, tokens.first
-    start, listed = cue, False
+    flags = tokens.flags
+    first = tokens.first
+    start = cue
+    listed = False
     if cue > 0 and first[cue - 1] in (_COLON, _QUERY, _DASH, _EQUALS, _OPEN, _COMMA):
         start -= 1
     while not (begins[start] >= ITEM and first[start] != _COLON) and start > 0:

@@ -36,7 +36,8 @@ class Scratch(NamedTuple):
     @classmethod
     def of(cls, index: Index) -> "Scratch":
         """Room for searching this ``index``."""
-        sets, terms = np.empty((3, 3 * LONGEST), np.int64), len(index.offsets)
+        sets = np.empty((3, 3 * LONGEST), np.int64)
+        terms = len(index.offsets)
         return cls(sets[0], sets[1], sets[2], np.empty(terms, np.int32), np.empty(terms))
 
 
@@ -51,12 +52,14 @@ def build(
         offsets: Where each term starts, and then their total length.
         threshold: The least similarity that will be searched for.
     """
-    members, signatures = np.empty(LONGEST, np.int64), np.empty(2 * LONGEST, np.int64)
+    members = np.empty(LONGEST, np.int64)
+    signatures = np.empty(2 * LONGEST, np.int64)
     count = len(offsets) - 1
     most = count + part_count(len(chars), threshold)
     mask = (2 << int(math.log2(most))) - 1
     buckets = np.zeros(mask + 2, np.uint32)
-    terms, sketches = np.empty(most, np.int32), np.empty(most, np.int64)
+    terms = np.empty(most, np.int32)
+    sketches = np.empty(most, np.int64)
     for placing in (False, True):
         for term in range(count):
             size = read(members, chars, offsets[term], offsets[term + 1])
@@ -66,7 +69,8 @@ def build(
                 bucket = signatures[part] & mask
                 if placing:
                     buckets[bucket] -= 1
-                    terms[buckets[bucket]], sketches[buckets[bucket]] = term, sketch
+                    terms[buckets[bucket]] = term
+                    sketches[buckets[bucket]] = sketch
                 else:
                     buckets[bucket] += 1
         for bucket in range(0 if placing else mask + 1):
@@ -77,8 +81,11 @@ def build(
 @lean_kernel
 def search(index: Index, scratch: Scratch, size: int, threshold: float) -> int:
     """Find and count the ``index``'s terms at least ``threshold`` like ``scratch.query[:size]``."""
-    buckets, signatures = index.buckets, scratch.signatures
-    mask, slack, count = len(buckets) - 2, part_count(size, threshold) - 1, 0
+    buckets = index.buckets
+    signatures = scratch.signatures
+    mask = len(buckets) - 2
+    slack = part_count(size, threshold) - 1
+    count = 0
     fewest = part_count(math.ceil(size * threshold - EPSILON), threshold)
     for parts in range(fewest, part_count(int(size / threshold + EPSILON), threshold) + 1):
         sketch = sign(signatures, scratch.query, size, parts)
@@ -102,7 +109,8 @@ def _verify(
     for k in range(other):
         for member in range(size):
             shared += scratch.query[member] == scratch.other[k]
-    scratch.found[count], scratch.similarity[count] = term, shared / (size + other - shared)
+    scratch.found[count] = term
+    scratch.similarity[count] = shared / (size + other - shared)
     return count + int(scratch.similarity[count] >= threshold - EPSILON)
 
 

@@ -40,7 +40,10 @@ def match_spans(
         window: The most tokens in a span.
         matches: Room for the results.
     """
-    flags, chars, query, count = tokens.flags, tokens.chars, scratch.query, 0
+    flags = tokens.flags
+    chars = tokens.chars
+    query = scratch.query
+    count = 0
     for first in range(len(flags)):
         if flags[first] & _NO_START or _is_glued(chars, tokens.start[first]):
             continue
@@ -61,9 +64,12 @@ def match_spans(
                 continue
             found = search(index, scratch, size, threshold)
             if found:
-                best, match = _best(scratch, found, bonus), matches[count]
-                match["first"], match["last"] = first, last
-                match["term"], match["similarity"] = scratch.found[best], scratch.similarity[best]
+                best = _best(scratch, found, bonus)
+                match = matches[count]
+                match["first"] = first
+                match["last"] = last
+                match["term"] = scratch.found[best]
+                match["similarity"] = scratch.similarity[best]
                 count += 1
     return count
 
@@ -92,7 +98,9 @@ def _opens_line(flags: int, begins: int) -> bool:
 
 @lean_kernel
 def _best(scratch: Scratch, found: int, bonus: NDArray[np.float32]) -> int:
-    terms, similarity, best = scratch.found, scratch.similarity, 0
+    terms = scratch.found
+    similarity = scratch.similarity
+    best = 0
     for k in range(1, found):
         lead = similarity[k] - similarity[best] + bonus[terms[k]] - bonus[terms[best]]
         if lead > 0 or (lead == 0 and terms[k] < terms[best]):
@@ -104,7 +112,8 @@ def _best(scratch: Scratch, found: int, bonus: NDArray[np.float32]) -> int:
 def _without_overlap(
     matches: NDArray[np.void], order: NDArray[np.intp], tokens: int
 ) -> NDArray[np.bool_]:
-    kept, taken = np.zeros(len(matches), np.bool_), np.zeros(tokens, np.bool_)
+    kept = np.zeros(len(matches), np.bool_)
+    taken = np.zeros(tokens, np.bool_)
     for k in order:
         span = taken[matches[k]["first"] : matches[k]["last"] + 1]
         if not span.any():

@@ -10,7 +10,7 @@ import numpy as np
 from kgtool.cypher import statement
 from kgtool.database import Database
 from kgtool.notes.mentions import Found
-from kgtool.notes.workers import Batch, Result
+from kgtool.notes.workers import NoteBatch, Result
 from kgtool.parallel import in_threads
 from kgtool.ragged import offsets, owners
 
@@ -34,15 +34,17 @@ class NoteStore:
             db.collected(statement("notes/pending"), **self._stamps)
         )
 
-    def batches(self, size: int) -> Iterator[Batch]:
+    def batches(self, size: int) -> Iterator[NoteBatch]:
         """Whole visits, with about ``size`` notes at a time."""
-        visits, notes = [], 0
+        visits = []
+        notes = 0
         for visit, count in self.pending.items():
             visits.append(visit)
             notes += max(count, 1)
             if notes >= size:
                 yield self._read(visits)
-                visits, notes = [], 0
+                visits = []
+                notes = 0
         if visits:
             yield self._read(visits)
 
@@ -54,15 +56,15 @@ class NoteStore:
         """Set properties of the extraction's ``Load`` node."""
         self._db.write(statement("load/set_load"), source="notes", properties=properties)
 
-    def _read(self, visits: list[int]) -> Batch:
+    def _read(self, visits: list[int]) -> NoteBatch:
         text = statement("notes/texts")
         rows = list(self._db.stream(text, visits=visits, categories=self._categories))
-        return Batch(
+        return NoteBatch(
             {visit: [note for note, _ in notes] for visit, notes in rows},
             [text for _, notes in rows for _, text in notes],
         )
 
-    def _lists(self, batch: Batch, found: list[Found]) -> dict[str, list[Any]]:
+    def _lists(self, batch: NoteBatch, found: list[Found]) -> dict[str, list[Any]]:
         """A batch as the flat lists that notes/write.cypher takes."""
         lists = {name: [x for note in found for x in getattr(note, name)] for name in Found._fields}
         if unknown := set(lists["cuis"]) - self._concepts.keys():
@@ -73,7 +75,8 @@ class NoteStore:
         mentions = np.array([len(note.cuis) for note in found], np.int64)
         # A user may have deleted a concept since the index was built.
         concept = np.array([self._concepts.get(cui, -1) for cui in lists["cuis"]], np.int64)
-        negated, note = np.array(list(map(bool, lists["cues"])), bool), owners(mentions)
+        negated = np.array(list(map(bool, lists["cues"])), bool)
+        note = owners(mentions)
         edge = (concept * len(notes) + owners(notes)[note]) * 2 + negated
         first = np.sort(np.unique(edge, return_index=True)[1])
         first = first[concept[first] >= 0]

@@ -55,14 +55,20 @@ def _tokenize(
 ]:
     size = len(points)
     # Three spaces after the end spare the rules a bounds check when they look ahead.
-    chars, kinds = np.zeros(size + 3, np.uint16), np.zeros(size + 3, np.uint8)
+    chars = np.zeros(size + 3, np.uint16)
+    kinds = np.zeros(size + 3, np.uint8)
     for i in range(size):
         point = min(points[i], ch.LAST)
         kinds[i] = classes[point]
         chars[i] = 0 if kinds[i] == ch.MARK else folded[point]
-    starts, ends = np.empty(size, np.int32), np.empty(size, np.int32)
-    flags, keys, first = np.empty(size, np.int32), np.empty(size, np.int64), np.empty_like(chars)
-    count, start, before = 0, 0, LINE
+    starts = np.empty(size, np.int32)
+    ends = np.empty(size, np.int32)
+    flags = np.empty(size, np.int32)
+    keys = np.empty(size, np.int64)
+    first = np.empty_like(chars)
+    count = 0
+    start = 0
+    before = LINE
     while start < size:
         if kinds[start] <= ch.MARK:
             before |= GAP if before & SPACED else SPACED
@@ -74,9 +80,14 @@ def _tokenize(
         key = 0
         for i in range(start, end):
             key = chain(key, chars[i])
-        starts[count], ends[count], flags[count] = start, end, shape | before
-        keys[count], first[count] = key, chars[start]
-        count, start, before = count + 1, end, 0
+        starts[count] = start
+        ends[count] = end
+        flags[count] = shape | before
+        keys[count] = key
+        first[count] = chars[start]
+        count = count + 1
+        start = end
+        before = 0
     return chars, starts[:count], ends[:count], flags[:count], keys[:count], first[:count]
 
 

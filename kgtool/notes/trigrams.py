@@ -25,7 +25,8 @@ def push(members: NDArray[np.int64], size: int, window: int, char: int) -> tuple
     window = (window << 16 | char) & 0xFFFF_FFFF_FFFF
     if window >> 32 == 0:
         return size, window
-    member, known = chain(0, window), False
+    member = chain(0, window)
+    known = False
     for k in range(size):
         known |= members[k] == member
     members[size] = member

@@ -23,18 +23,18 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Batch:
+class NoteBatch:
     """The nodes of some visits with the nodes of their notes, and those notes' texts in order."""
 
     visits: dict[int, list[int]]
     texts: list[str] = field(repr=False)  # Dask logs the arguments of a task that fails.
 
 
-Result = tuple[Batch, list[Found]]
+Result = tuple[NoteBatch, list[Found]]
 
 
 def find_all(
-    engine: Engine, batches: Iterable[Batch], workers: int, scheduler: str | None
+    engine: Engine, batches: Iterable[NoteBatch], workers: int, scheduler: str | None
 ) -> Generator[Result]:
     """Each batch with its mentions, in order. Only a few batches are held at a time.
 
@@ -51,7 +51,7 @@ def find_all(
         yield from in_order(executor, partial(_find, engine), batches, size)
 
 
-def _find(engine: Engine, batch: Batch) -> list[Found]:
+def _find(engine: Engine, batch: NoteBatch) -> list[Found]:
     return [engine(text) for text in batch.texts]
 
 

@@ -51,7 +51,8 @@ def lines(
 @rc_context(_STYLE)
 def bars(title: str, x: str, names: Sequence[str], series: Mapping[str, Sequence[float]]) -> Chart:
     """For each of the ``names``, a horizontal bar from each of the ``series``."""
-    axes, height = Figure((3.6, 2.8), layout="constrained").subplots(), 0.8 / len(series)
+    axes = Figure((3.6, 2.8), layout="constrained").subplots()
+    height = 0.8 / len(series)
     for number, (name, values) in enumerate(series.items()):
         axes.barh([row + number * height for row in range(len(names))], values, height, label=name)
     axes.set_yticks([row + 0.4 - height / 2 for row in range(len(names))], names)

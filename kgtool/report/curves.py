@@ -19,7 +19,9 @@ def curves(score: Array, truth: Array, patient: Array, *, binary: bool) -> list[
     if truth.min() == truth.max() or len(np.unique(patient)) < SMALLEST_GROUP:
         return []
     order = np.argsort(-score, kind="stable")
-    score, truth, patient = score[order], truth[order], patient[order]
+    score = score[order]
+    truth = truth[order]
+    patient = patient[order]
     positives = np.append(0, truth.cumsum())
 
     steps = score[truth > 0][:: max(int(positives[-1]) // CURVE_POINTS, 1)]

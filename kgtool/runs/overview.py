@@ -45,10 +45,13 @@ def status(home: Home = None) -> Status:
         home: The workspace.
     """
     workspace = Workspace.at(home)
-    uri, loads, graph = None, {}, {}
+    uri = None
+    loads = {}
+    graph = {}
     if has_database(workspace):
         with connect(workspace) as db:
-            uri, loads = db.address.uri, stored_loads(db)
+            uri = db.address.uri
+            loads = stored_loads(db)
             (graph,) = db.read(statement("status/sizes"))
     exports = [path.name for path in finished(workspace.path("exports"), "manifest.json")]
     runs = [path.name for path in finished(workspace.path("runs"), "run.json")]

@@ -33,7 +33,8 @@ class Progress:
     """The epochs so far, with the ``optimizer``'s state, and the best ``weights`` by validation."""
 
     def __init__(self, weights: dict[str, nn.Parameter], optimizer: torch.optim.Optimizer) -> None:
-        self.weights, self.optimizer = weights, optimizer
+        self.weights = weights
+        self.optimizer = optimizer
         self.epochs: list[Epoch] = []
         self.best: dict[str, Tensor] = {}
 

@@ -28,7 +28,8 @@ Kind = Literal[
 LONGEST_ROW = 8_000_000
 _HEADER_LINES = 50
 _SHEET_ROWS = 1_048_576
-_MIXED, _OPEN = "invalid state", "unterminated quote"
+_MIXED = "invalid state"
+_OPEN = "unterminated quote"
 _NOT_UTF8 = "it is not UTF-8 text"
 # Signs in DuckDB's errors, and what they mean.
 _CAUSES = {
@@ -57,12 +58,14 @@ class CsvFile:
         with _named_errors(path), self._open(path, "rt", encoding="utf-8-sig", newline="") as file:
             lines = [file.readline(100_000) for _ in range(2 * _HEADER_LINES)]
         for number, line in enumerate(lines[:_HEADER_LINES]):
-            self._skip, self._separator = number, max(",;\t|", key=line.count)
+            self._skip = number
+            self._separator = max(",;\t|", key=line.count)
             cells = next(csv.reader([line], delimiter=self._separator), [])
             self.header = [_column_name(cell) for cell in cells]
             if found := [place for place, name in enumerate(self.header) if name in landmarks]:
                 # Files that were joined end to end repeat their header.
-                self._landmark, self._heading = found[0], cells[found[0]]
+                self._landmark = found[0]
+                self._heading = cells[found[0]]
                 break
         else:
             raise NoHeader(
@@ -109,7 +112,8 @@ class CsvFile:
 
     def _mixes_endings(self) -> bool:
         """Whether both LF and CR LF are there, outside quotes."""
-        endings, quotes = set(), 0
+        endings = set()
+        quotes = 0
         for block in self._blocks():
             parts = block.split(b'"')
             outside = b"".join(parts[quotes % 2 :: 2])
@@ -174,7 +178,8 @@ class ParquetFile:
         if column not in self.header:
             return "NULL"
         place = self.header.index(column)
-        cell, type_ = f"c{place}", self._types[place]
+        cell = f"c{place}"
+        type_ = self._types[place]
         if kind == "icd" and (pa.types.is_integer(type_) or pa.types.is_floating(type_)):
             raise KgtoolError(
                 f"{self.path} holds {column} as numbers, so its codes have lost their leading "

@@ -30,7 +30,8 @@ class Table:
     def __init__(self, staged: Staged, paths: Path | Sequence[Path], *landmarks: str) -> None:
         shards = [paths] if isinstance(paths, Path) else paths
         self._files = [open_file(path, landmarks) for path in shards]
-        self.staged, self.header = staged, self._files[0].header
+        self.staged = staged
+        self.header = self._files[0].header
         self.path = shards[0] if len(shards) == 1 else Path(f"{shards[0]} (or a later shard)")
         for file in self._files:
             if file.header != self.header:
@@ -49,7 +50,8 @@ class Table:
         """
         if missing := [column for column in needed if column not in self.header]:
             raise KgtoolError(f"{self.path} lacks the column {', '.join(missing)}.")
-        kinds, raw = {**needed, **optional}, f"raw_{name}"
+        kinds = {**needed, **optional}
+        raw = f"raw_{name}"
         if twice := [column for column in kinds if self.header.count(column) > 1]:
             raise KgtoolError(f"{self.path} has two columns named {twice[0]}. Remove one.")
         self.staged.sql.execute(f"CREATE OR REPLACE TABLE {raw} ({' TEXT, '.join(kinds)} TEXT)")

@@ -109,6 +109,7 @@ def _describe(staged: Staged, release: Release) -> None:
     if release.has("MRCUI"):
         staged.count("MRCUI", "retired_rows", merged_into="retired")
     if release.has("MRSAT"):
-        ndcs, read = staged.count("MRSAT", "ndc_rows"), release.rows["MRSAT"]
+        ndcs = staged.count("MRSAT", "ndc_rows")
+        read = release.rows["MRSAT"]
         others = {"not an NDC": read - ndcs.read} if read > ndcs.read else {}
         staged.counts[-1] = RowCount("MRSAT", read, ndcs.kept, others | ndcs.dropped)

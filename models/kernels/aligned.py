@@ -30,7 +30,8 @@ def sage_stacks(h: Tensor, part: Neighbours, weight: Tensor, bias: Tensor) -> tu
 
     ``part`` holds the neighbours. ``weight`` and ``bias`` have one layer's rows after another.
     """
-    width, h = weight.size(1) // 2, h.to(computed_type(h))
+    width = weight.size(1) // 2
+    h = h.to(computed_type(h))
     spare = -width % 8
     h = F.pad(h, (0, spare)) if h.size(1) % 8 else h
     weight = F.pad(weight.view(-1, width, 2, width), (0, spare, 0, 0, 0, spare))
@@ -57,7 +58,8 @@ class _SageStacks(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor, Tensor]:
         h, around, weight = ctx.saved_tensors
-        own, ones = h[: len(around)], h.new_ones(len(around))
+        own = h[: len(around)]
+        ones = h.new_ones(len(around))
         grad_around = gradients[0] @ weight[0, :, 1]
         for gradient, w in zip(gradients[1:], weight[1:], strict=True):
             grad_around.addmm_(gradient, w[:, 1])

@@ -28,7 +28,8 @@ class LinearOfRows(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         """``F.linear(x[rows], weight, bias)``."""
         ctx.save_for_backward(x, rows)
-        weight, bias = _as_computed(weight), _as_computed(bias)
+        weight = _as_computed(weight)
+        bias = _as_computed(bias)
         result = weight.new_empty(len(rows), len(weight))
         for out, some in zip(result.split(BLOCK), rows.split(BLOCK), strict=True):
             out.copy_(product(x.index_select(0, some).to(weight.dtype), weight, bias))
@@ -36,7 +37,8 @@ class LinearOfRows(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[None, None, Tensor, Tensor]:
-        (x, rows), (gradient,) = ctx.saved_tensors, gradients
+        (x, rows) = ctx.saved_tensors
+        (gradient,) = gradients
         inputs = (x.index_select(0, some).to(gradient.dtype) for some in rows.split(BLOCK))
         return None, None, weight_gradient(gradient, inputs), gradient.sum(0).float()
 
@@ -49,7 +51,9 @@ class SageStacks(torch.autograd.Function):
         ctx: Any, h: Tensor, part: Neighbours, weight: Tensor, bias: Tensor
     ) -> tuple[Tensor, ...]:
         """As ``aligned.sage_stacks(h, part, weight, bias)``."""
-        weight, bias, width = _as_computed(weight), _as_computed(bias), h.size(1)
+        weight = _as_computed(weight)
+        bias = _as_computed(bias)
+        width = h.size(1)
         ctx.save_for_backward(h := h.detach().to(weight.dtype), weight)
         ctx.part = part
         results = tuple(h.new_empty(len(part.ptr) - 1, width) for _ in range(len(weight) // width))
@@ -61,9 +65,12 @@ class SageStacks(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor, Tensor]:
-        (h, weight), part = ctx.saved_tensors, ctx.part
-        grad_h, grad_around = torch.zeros_like(h), torch.empty_like(gradients[0])
-        grad_weight, grad_bias = torch.zeros(weight.shape), torch.zeros(len(weight))
+        (h, weight) = ctx.saved_tensors
+        part = ctx.part
+        grad_h = torch.zeros_like(h)
+        grad_around = torch.empty_like(gradients[0])
+        grad_weight = torch.zeros(weight.shape)
+        grad_bias = torch.zeros(len(weight))
         for rows, around in _products(h, part.source, part.ptr, part.weight):
             block = torch.cat([gradient[rows] for gradient in gradients], 1)
             grad_weight += product(block.T, torch.cat([h[rows], around], 1).T)

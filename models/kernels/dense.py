@@ -63,7 +63,8 @@ class _Linear(torch.autograd.Function):
     def backward(
         ctx: Any, *gradients: Tensor
     ) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
-        (x, weight), (gradient,) = ctx.saved_tensors, gradients
+        (x, weight) = ctx.saved_tensors
+        (gradient,) = gradients
         grad_x = product(gradient, weight.T) if ctx.needs_input_grad[0] else None
         if not ctx.needs_input_grad[1]:
             return grad_x, None, None

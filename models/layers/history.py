@@ -46,7 +46,8 @@ class HistoryPath(nn.Module):
     def forward(self, batch: Batch, z: Tensor) -> Tensor:
         """``[samples, labels]`` for the ``batch``, whose hidden states are ``z``."""
         record = self.record(batch)
-        share, visits = batch.history_mean(record), batch.length[:, None].clamp(min=1)
+        share = batch.history_mean(record)
+        visits = batch.length[:, None].clamp(min=1)
         logits: Tensor = self.gate(z) * share + self.evidence * (share - self.prior) * visits.log()
         return (
             logits if self.recency is None else logits + self.recency * batch.history_last(record)

@@ -24,7 +24,8 @@ class Packing:
     @classmethod
     def of(cls, bags: Bags) -> "Packing":
         """That of these ``bags``."""
-        steps, device = bags.longest + 1, bags.index.device
+        steps = bags.longest + 1
+        device = bags.index.device
         position = torch.arange(len(bags.index), device=device) - bags.ptr[bags.owner] + 1
         slots = [torch.arange(len(bags), device=device) * steps, bags.owner * steps + position]
         return cls(torch.cat(slots), torch.arange(steps, device=device) > bags.sizes[:, None])

@@ -25,9 +25,13 @@ class VisitEncoder(nn.Module):
 
     def __init__(self, width: int, heads: int, feed_forward: int, dropout: float) -> None:
         super().__init__()
-        self.width, self.heads, self.drop = width, heads, Dropout(dropout)
-        self.qkv, self.out = Dense(width, 3 * width), Dense(width, width)
-        self.widen, self.narrow = Dense(width, feed_forward), Dense(feed_forward, width)
+        self.width = width
+        self.heads = heads
+        self.drop = Dropout(dropout)
+        self.qkv = Dense(width, 3 * width)
+        self.out = Dense(width, width)
+        self.widen = Dense(width, feed_forward)
+        self.narrow = Dense(feed_forward, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width, eps=1e-8) for _ in range(3))
         nn.init.xavier_uniform_(self.qkv.weight)
         nn.init.zeros_(self.qkv.bias)
@@ -48,7 +52,8 @@ class VisitEncoder(nn.Module):
         own = (cls @ direction).expand(len(bags), -1)
         owner = bags.owner[:, None].expand_as(scores)
         top = own.detach().scatter_reduce(0, owner, scores.detach(), "amax")
-        scores, own = (scores - top.gather(0, owner)).exp(), (own - top).exp()
+        scores = (scores - top.gather(0, owner)).exp()
+        own = (own - top).exp()
         total = own.scatter_add(0, owner, scores)
         return scores / total.gather(0, owner), own / total
 
@@ -71,7 +76,8 @@ class VisitEncoder(nn.Module):
 
     def with_token_sum(self, table: Tensor, cls: Tensor, bags: Bags) -> tuple[Tensor, Tensor]:
         """As ``forward(table, bags)``, and the sum of each bag's token states (equation 7)."""
-        x, count = packed_tokens(table, cls, bags), len(bags)
+        x = packed_tokens(table, cls, bags)
+        count = len(bags)
         states = self._finish(x, Packing.of(bags).attend(self.qkv(x), self.heads, self.drop))
         sums = states.new_zeros(count, self.width).index_add(0, bags.owner, states[count:])
         return states[:count], sums

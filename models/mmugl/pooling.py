@@ -14,7 +14,8 @@ from kgtool.models.kernels.sparse import aggregate
 
 # The deviation of each input. Pretrained embeddings have seen the training labels, so they overfit
 # sooner than names do, and enter more weakly.
-EMBEDDING_GAIN, NAME_GAIN = 0.1, 0.4
+EMBEDDING_GAIN = 0.1
+NAME_GAIN = 0.4
 
 
 class SetPooling(nn.Module):

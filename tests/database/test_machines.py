@@ -9,6 +9,7 @@ import kgtool
 from kgtool.database.server import PrivateServer
 from kgtool.errors import KgtoolError
 from kgtool.workspace import Workspace
+from tests.failures import child
 from tests.files import small_release, write_mimic3
 
 
@@ -41,30 +42,26 @@ def test_the_importers_threads_are_bounded(home, tmp_path, monkeypatch):
         kgtool.load_umls(small_release(tmp_path), method="importer", home=home)
 
 
-def test_a_page_cache_that_is_too_large_gets_neo4js_own_message(home, monkeypatch):
-    kgtool.stop_database(home)
-    monkeypatch.setenv("KGTOOL_NEO4J_PAGE_CACHE", "90000g")
-    with pytest.raises(KgtoolError, match=r"exceeds physical memory.*PAGE_CACHE") as refusal:
-        kgtool.start_database(home)
-    assert "space" not in str(refusal.value)
-
-
-def test_sizes_fit_the_memory_and_a_moved_server_is_found(tmp_path, monkeypatch):
-    """One server serves both, since each start takes seconds."""
+def test_first_starts_share_a_server_that_is_found_after_a_move_and_fits_the_memory(
+    tmp_path, monkeypatch
+):
+    """One server serves all three, since each start takes seconds."""
     first, renamed, copied = (Workspace(tmp_path / name, isolated=True) for name in "abc")
     monkeypatch.setattr("kgtool.memory.memory_limit", lambda: 3 * 2**30)
     started = []
     try:
-        kgtool.query("CREATE (:Mine)", home=first)
+        ends = [wait() for wait in [child.start(first, "query", "CREATE (:Mine)") for _ in "ab"]]
         started.append(PrivateServer(first).process())
-        assert "-Xmx768m" in started[0].cmdline()
-        assert "pagecache.size=512m" in (first.root / "neo4j/conf/neo4j.conf").read_text()
+        assert [ended.code for ended in ends] == [0, 0]
+        assert sum("Starting" in ended.errors for ended in ends) == 1
 
         first.root.rename(renamed.root)
         assert kgtool.database_status(renamed).running
         assert not kgtool.database_status(first).running
-        assert kgtool.query("MATCH (m:Mine) RETURN count(m) AS n", home=renamed) == [{"n": 1}]
+        assert kgtool.query("MATCH (m:Mine) RETURN count(m) AS n", home=renamed) == [{"n": 2}]
         started.append(PrivateServer(renamed).process())
+        assert "-Xmx768m" in started[1].cmdline()
+        assert "pagecache.size=512m" in (renamed.root / "neo4j/conf/neo4j.conf").read_text()
 
         shutil.copytree(renamed.root, copied.root)  # as a move to another disk begins
         assert not kgtool.database_status(copied).running

@@ -5,10 +5,9 @@ from urllib.request import urlopen
 
 import pytest
 
-from kgtool.database import browse, dump_database, query, restore_database
+from kgtool.database import browse, query
 from kgtool.database.server import PrivateServer
 from kgtool.errors import KgtoolError
-from tests.graphs import snapshot
 
 
 def test_the_server_is_on_loopback_and_its_password_stays_in_one_file(kgtool, db):
@@ -32,30 +31,20 @@ def test_browser_is_served_with_its_style_and_no_way_out(home):
         assert "default-src 'self'" in response.headers["Content-Security-Policy"]
 
 
-def test_data_outlives_a_kill_a_taken_port_and_a_lost_password(kgtool, home):
+def test_data_outlives_a_kill_a_bad_setting_a_taken_port_and_a_lost_password(
+    kgtool, home, monkeypatch
+):
     query("CREATE (:Mine)", home=home)
     server = PrivateServer(home)
     process, port = server.process(), server.ports()["bolt"]
     process.kill()
     process.wait()
+    with monkeypatch.context() as patch:
+        patch.setenv("KGTOOL_NEO4J_PAGE_CACHE", "90000g")
+        with pytest.raises(KgtoolError, match=r"exceeds physical memory.*PAGE_CACHE") as refusal:
+            server.start()
+    assert "space" not in str(refusal.value)
     server.password_file.unlink()
     assert not json.loads(kgtool("db", "status", "--json").stdout)["running"]
     with socket.create_server(("127.0.0.1", port)):
         assert query("MATCH (m:Mine) RETURN count(m) AS n", home=home) == [{"n": 1}]
-
-
-def test_dump_and_restore_round_trip(home, tmp_path):
-    query("CREATE (:Mine {text: 'kept'})-[:TO]->(:Mine)", home=home)
-    dumped, dump = snapshot(home), dump_database(tmp_path / "graph.dump", home=home).path
-    query("CREATE (:Later)", home=home)
-    later = snapshot(home)
-    with pytest.raises(KgtoolError, match="exists"):
-        dump_database(dump, home=home)
-    with pytest.raises(KgtoolError, match=r"3 nodes and 1 edges.*--replace"):
-        restore_database(dump, home=home)
-    (tmp_path / "cut.dump").write_bytes(dump.read_bytes()[:-200])
-    with pytest.raises(KgtoolError, match="database load"):
-        restore_database(tmp_path / "cut.dump", replace=True, home=home)
-    assert snapshot(home) == later
-    assert "in place of 3 nodes" in str(restore_database(dump, replace=True, home=home))
-    assert snapshot(home) == dumped

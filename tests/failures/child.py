@@ -3,6 +3,7 @@
 A step is a message to Neo4j, or a change to a file of the workspace, or the start of a program.
 """
 
+import itertools
 import multiprocessing
 import os
 import re
@@ -79,10 +80,13 @@ def kill_during_admin(home):
     admin.parent().kill()
 
 
-def start(home, *words, fault=None, at=None, largest_file=None):
-    """``at`` is a step's number or pattern. Returns a function that waits for the end."""
+def start(home, *words, fault=None, at=None, after=0, largest_file=None):
+    """Returns a function that waits for the end.
+
+    ``at`` is a step's number, or a pattern that may first match ``after`` times unharmed.
+    """
     folder = tempfile.TemporaryDirectory()
-    arguments = home, list(map(str, words)), fault, at, largest_file, Path(folder.name)
+    arguments = home, list(map(str, words)), fault, at, after, largest_file, Path(folder.name)
     (child := _FORKS.Process(target=_run, args=arguments)).start()
 
     def wait():
@@ -98,14 +102,17 @@ def run(home, *words, **faults):
     return start(home, *words, **faults)()
 
 
-def _run(home, words, fault, at, largest_file, folder):
+def _run(home, words, fault, at, after, largest_file, folder):
     os.dup2(os.open(folder / "errors", os.O_WRONLY | os.O_CREAT), 2)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    record, numbers = (folder / "steps").open("w", buffering=1), iter(range(10**9))
+    record = (folder / "steps").open("w", buffering=1)
+    numbers = itertools.count()
+    matches = itertools.count()
 
     def step(name):
         print(name, file=record)
-        if next(numbers) == at or (isinstance(at, str) and re.search(at, name)):
+        is_match = isinstance(at, str) and re.search(at, name) and next(matches) >= after
+        if next(numbers) == at or is_match:
             fault(home)
 
     def audit(event, details):

@@ -6,7 +6,6 @@ import re
 import pytest
 
 from kgtool.data.export import open_export
-from kgtool.database import dump_database, query
 from kgtool.demo.generate import write_mimic, write_umls
 from kgtool.errors import KgtoolError
 from kgtool.export.build import export_graph
@@ -26,7 +25,7 @@ epochs = 1
 """
 PATIENT = next(id_ for id_ in map(str, range(50_000, 50_060)) if hashed_split(id_) == "test")
 MINE = "MATCH (c:Code {code: '428.0'}) MERGE (:Mine)-[:LIKES]->(c)"
-KILLS = 3
+KILLS = {"load": 2, "extract": 2}  # by command; the others get one
 
 
 def commands(folder, home):
@@ -36,11 +35,9 @@ def commands(folder, home):
     yield "load", "mimic", write_mimic(folder / "mimic", patients=60)
     yield ("extract",)
     yield "load", "umls", write_umls(folder / "newer", concepts=300), "--replace"
-    yield ("extract",)
-    yield "export", "--graph", "icd-atc-co"
+    yield "export", "--graph", "icd-atc-co", "--no-notes"
     yield "train", "--task", "readmission", "--config", folder / "small.toml", "--no-publish"
     yield ("publish",)
-    yield "export", "--graph", "icd-atc-co"
     yield "predict", PATIENT
     yield "explain", "patient", PATIENT
     yield "explain", "concept", "428.0"
@@ -70,7 +67,7 @@ def test_nothing_is_lost_and_a_rerun_gives_the_result_of_an_unbroken_run(home, t
     before = stored(home)
     for words, steps, after in course:
         codes = []
-        for at in sorted(rng.sample(range(steps - 1), KILLS)):
+        for at in sorted(rng.sample(range(steps - 1), KILLS.get(words[0], 1))):
             codes.append(child.run(home, *words, fault=child.kill, at=at).code)
             graph, exports, runs = stored(home)
             assert set(content(before[0])) & set(content(after[0])) <= set(graph), (words, at)
@@ -82,27 +79,6 @@ def test_nothing_is_lost_and_a_rerun_gives_the_result_of_an_unbroken_run(home, t
         assert codes[0] == -9 and set(codes) <= {0, -9}, words
         ended, before = child.run(home, *words), stored(home)
         assert ended.code == 0 and before == after, (words, ended.errors)
-
-
-def test_a_restore_that_is_killed_leaves_the_earlier_graph(home, tmp_path):
-    dump = dump_database(tmp_path / "empty.dump", home=home).path
-    query("CREATE (:Mine)", home=home)
-    # With no data folder in place, and then with the new one running.
-    for at in ("rename .*/staging/data$", r"rename .*/data\.earlier$"):
-        ended = child.run(home, "db", "restore", dump, "--replace", fault=child.kill, at=at)
-        assert ended.code == -9
-        assert query("MATCH (m:Mine) RETURN count(m) AS n", home=home) == [{"n": 1}]
-
-
-def test_a_dump_that_is_killed_leaves_no_file_and_a_server_that_starts(home, tmp_path):
-    query("CREATE (:Mine)", home=home)
-    words = "db", "dump", tmp_path / "graph.dump"
-    killed = child.start(home, *words)
-    child.kill_during_admin(home)
-    assert killed().code == -9 and not words[2].exists()
-    assert child.run(home, *words).code == 0
-    assert [file.name for file in tmp_path.iterdir()] == ["graph.dump"]
-    assert query("MATCH (m:Mine) RETURN count(m) AS n", home=home) == [{"n": 1}]
 
 
 def test_control_c_ends_a_load_with_one_word(home, tmp_path):

@@ -4,14 +4,12 @@ import json
 
 import pytest
 
-from kgtool.database import dump_database, query, restore_database, stop_database
 from kgtool.database.server import PrivateServer
 from kgtool.demo.generate import write_mimic, write_umls
 from kgtool.errors import KgtoolError
 from kgtool.export.build import export_graph
 from kgtool.loading import load_mimic, load_umls
 from kgtool.notes import extract
-from kgtool.workspace import Workspace
 from tests.failures import child
 from tests.graphs import snapshot, wipe
 
@@ -30,13 +28,19 @@ def unbroken(server_home, files):
     return [(w, len(child.run(server_home, *w).steps), snapshot(server_home)) for w in course]
 
 
-def test_a_server_killed_under_a_command_loses_nothing(unbroken, home):
+def test_a_server_killed_under_a_command_loses_nothing_even_with_a_garbled_log(unbroken, home):
     load_umls(unbroken[0][0][2], home=home)
-    for words, steps, graph in unbroken[1:]:
-        ended = child.run(home, *words, fault=child.kill_server, at=steps * 2 // 3)
-        assert "Run the command again" in ended.message
-        assert child.run(home, *words).code == 0
-        assert snapshot(home) == graph
+    load_mimic(unbroken[1][0][2], home=home)
+    words, steps, graph = unbroken[2]
+    ended = child.run(home, *words, fault=child.kill_server, at=steps * 2 // 3)
+    assert "Run the command again" in ended.message
+    # As a full disk would have left it.
+    logs = PrivateServer(home).data.glob("transactions/neo4j/neostore.transaction.db.*")
+    log = max(logs, key=lambda file: int(file.suffix[1:]))
+    log.write_bytes(log.read_bytes() + bytes(range(5, 250)))
+    ended = child.run(home, *words)
+    assert ended.code == 0 and "unreadable end of its log" in ended.errors
+    assert snapshot(home) == graph
 
 
 def test_a_server_out_of_space_says_so_and_recovers(unbroken, home):
@@ -48,17 +52,6 @@ def test_a_server_out_of_space_says_so_and_recovers(unbroken, home):
         export_graph("icd-atc-co", home=home)
     assert child.run(home, *mimic).code == 0
     assert snapshot(home) == graph
-
-
-def test_a_log_that_a_full_disk_has_garbled_is_recovered(home, caplog):
-    query("UNWIND range(1, 500) AS i CREATE (:Mine {i: i})", home=home)
-    before = snapshot(home)
-    child.kill_server(home)
-    logs = PrivateServer(home).data.glob("transactions/neo4j/neostore.transaction.db.*")
-    log = max(logs, key=lambda file: int(file.suffix[1:]))
-    log.write_bytes(log.read_bytes() + bytes(range(5, 250)))
-    assert snapshot(home) == before
-    assert "unreadable end of its log" in caplog.text
 
 
 def test_a_command_out_of_space_says_so_and_changes_nothing(home, files, tmp_path):
@@ -90,17 +83,6 @@ def test_of_two_loads_at_once_one_is_told_to_wait(unbroken, home):
     assert snapshot(home) == graph
 
 
-def test_two_first_starts_at_once_share_one_server(tmp_path):
-    home = Workspace(tmp_path.resolve(), isolated=True)
-    try:
-        ends = [wait() for wait in [child.start(home, "query", "CREATE (:Mine)") for _ in range(2)]]
-        assert [ended.code for ended in ends] == [0, 0]
-        assert sum("Starting" in ended.errors for ended in ends) == 1
-        assert query("MATCH (m:Mine) RETURN count(m) AS n", home=home) == [{"n": 2}]
-    finally:
-        stop_database(home)
-
-
 def test_a_wrong_password_is_named_and_not_shown(kgtool, home):
     file = PrivateServer(home).password_file
     password = file.read_text()
@@ -111,13 +93,3 @@ def test_a_wrong_password_is_named_and_not_shown(kgtool, home):
         file.write_text(password)
     assert f"Check the password in the file {file}" in errors and "mistyped" not in errors
     assert json.loads(kgtool("status", "--json").stdout)["loads"] == {}
-
-
-def test_a_dump_of_a_newer_format_is_refused_and_the_graph_stays(home, db, tmp_path):
-    db.write("MATCH (k:Kgtool) SET k.format = 99")
-    dump = dump_database(tmp_path / "newer.dump", home=home).path
-    db.write("MATCH (k:Kgtool) SET k.format = 1 CREATE (:Mine)")
-    before = snapshot(home)
-    with pytest.raises(KgtoolError, match="has format 99"):
-        restore_database(dump, replace=True, home=home)
-    assert snapshot(home) == before

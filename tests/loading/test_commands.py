@@ -65,6 +65,8 @@ def test_the_graph_holds_what_the_files_say(home, db, umls, mimic):
 
 
 def test_neither_the_order_nor_the_method_changes_the_graph(home, umls, mimic, tmp_path):
+    longest = 'a "quoted" line\n' * 400_000
+    write_mimic3(mimic, prescriptions=ORDERS, noteevents=[(1, 900, 1, NOTE), (1, 900, 2, longest)])
     loads = [
         (load_umls, umls),
         (load_gbert, write_gbert(tmp_path / "gbert")),
@@ -81,14 +83,6 @@ def test_neither_the_order_nor_the_method_changes_the_graph(home, umls, mimic, t
     assert graphs[0] == graphs[1] == graphs[2]
     with pytest.raises(KgtoolError, match="needs an empty private database"):
         load_umls(umls, sources="MSH", replace=True, method="importer", home=home)
-
-
-def test_the_importer_takes_the_longest_note(home, tmp_path):
-    text = 'a "quoted" line\n' * 400_000
-    files = write_mimic3(tmp_path, noteevents=[(1, 900, 1, text), (1, 900, 2, text)])
-    load_mimic(files, method="importer", home=home)
-    with connect(home) as db:
-        assert rows(db, "MATCH (n:Note) RETURN size(n.text)") == [(len(text),)] * 2
 
 
 def test_loading_again_writes_nothing_and_other_data_needs_replace(home, mimic, monkeypatch):

@@ -3,15 +3,15 @@ import pytest
 
 import kgtool
 from kgtool.report import charts
-from tests.exports import TINY, make_export, random_patients
+from tests.exports import make_export, random_patients
+from tests.problems import tiny
 
 
 @pytest.mark.parametrize("task", ["readmission", "diagnosis", "length-of-stay"])
 def test_no_point_of_a_curve_rests_on_under_ten_patients(tmp_path, monkeypatch, task):
     make_export(tmp_path, random_patients(0, 175))
-    config = TINY | {
-        "fine_tuning": {"epochs": 30, "learning_rate": 0.05, "select": "loss", "validate_every": 30}
-    }
+    overfit = {"epochs": 30, "learning_rate": 0.05, "select": "loss", "validate_every": 30}
+    config = tiny("mlp", {"fine_tuning": overfit})
     test = kgtool.train(task, model="mlp", config=config, home=tmp_path).predictions
     test = test.query("split == 'test'").sort_values("score", ignore_index=True)
     drawn, lines = {}, charts.lines

@@ -1,8 +1,4 @@
 import json
-import signal
-import subprocess
-import sys
-import time
 
 import pytest
 import safetensors.torch
@@ -12,7 +8,16 @@ from kgtool.errors import KgtoolError
 from kgtool.runs.run import open_run
 from kgtool.runs.training import train
 from kgtool.tasks import TASKS
+from kgtool.workspace import Workspace
 from tests.exports import TINY, make_export, random_patients, visit
+from tests.failures import child
+
+CHECKPOINTED = """
+checkpoint_seconds = 0
+backbone = {width = 16, feed_forward = 16}
+pretraining = {epochs = 4, min_batches = 2}
+fine_tuning = {epochs = 4, min_batches = 2}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -74,29 +79,17 @@ def test_past_a_thousand_labels_a_visit_keeps_its_top_hundred_and_its_true_ones(
     assert predictions.query("truth")["label"].tolist() == ["ICD9CM:000.0", "ICD9CM:109.9"]
 
 
-@pytest.mark.parametrize("stage", ["pretraining/*/checkpoint", "runs/*/unfinished/diagnosis"])
+@pytest.mark.parametrize("stage", ["rename .*/pretraining/.*checkpoint", "rename .*/unfinished/"])
 def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, export, stage, caplog):
-    config = TINY | {
-        "checkpoint_seconds": 0,
-        "pretraining": {"epochs": 20},
-        "fine_tuning": {"epochs": 20},
-    }
-    options = {
-        "export": str(export),
-        "config": config,
-        "device": "cpu",
-        "home": str(tmp_path / "killed"),
-    }
-    script = f"from kgtool.runs.training import train; train('diagnosis', **{options!r})"
-    with subprocess.Popen([sys.executable, "-c", script]) as process:
-        while process.poll() is None and not any(tmp_path.glob(f"killed/{stage}.safetensors")):
-            time.sleep(0.005)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL
+    (file := tmp_path / "settings.toml").write_text(CHECKPOINTED)
+    home = Workspace(tmp_path / "killed", isolated=True)
+    words = "train", "--task", "diagnosis", "--export", export, "--config", file, "--device", "cpu"
+    options = {"export": export, "config": file, "device": "cpu"}
+    assert child.run(home, *words, fault=child.kill, at=stage, after=2).code == -9
     with caplog.at_level("INFO", "kgtool"):
-        resumed = train("diagnosis", **options)
+        resumed = train("diagnosis", **options, home=home)
     assert "Resuming" in caplog.text
-    assert weights(resumed) == weights(train("diagnosis", **options | {"home": tmp_path / "whole"}))
+    assert weights(resumed) == weights(train("diagnosis", **options, home=tmp_path / "whole"))
 
 
 def test_a_diverging_run_is_stopped(tmp_path, export):
