@@ -63,16 +63,22 @@ def _visits(
         "died": np.zeros(len(patient), bool),
         "flags": nothing,
         "procedures": nothing,
+        "labs": nothing,
+        "lab_values": as_lists(0 * patient, pa.array([], pa.float32())),
+        **{
+            name: as_lists(0 * patient, pa.array([], TIME))
+            for name in ("procedure_times", "lab_times")
+        },
         "age": pa.nulls(len(patient), pa.float32()),
         "sex": pa.nulls(len(patient), pa.string()),
     }
     codes = graph.codes.groupby("kind")["key"]
     pools = codes.get_group("diagnosis"), codes.get_group("drug"), graph.nodes["key"]
-    for name, keys in zip(means, pools, strict=True):
+    times = "diagnosis_times", "drug_times", "concept_times"
+    for name, keys, when in zip(means, pools, times, strict=True):
         sizes, tokens = _bags(rng, len(patient), len(keys), means[name], LONGEST[name])
         columns[name] = as_lists(sizes, pa.array(keys.tolist()).take(tokens))
-        if name != "diagnoses":
-            columns[f"{name[:-1]}_times"] = as_lists(sizes, pa.nulls(len(tokens), TIME))
+        columns[when] = as_lists(sizes, pa.nulls(len(tokens), TIME))
     return columns | {"negated": as_lists(sizes, rng.random(len(tokens)) < 0.2)}
 
 

@@ -12,9 +12,14 @@ from .errors import KgtoolError as KgtoolError
 from .explanation.explainer import Explainer as Explainer
 from .export.build import export_graph as export_graph
 from .loading import load_dataset as load_dataset
+from .loading import load_eicu as load_eicu
 from .loading import load_gbert as load_gbert
+from .loading import load_meds as load_meds
 from .loading import load_mimic as load_mimic
+from .loading import load_omop as load_omop
+from .loading import load_relations as load_relations
 from .loading import load_synthea as load_synthea
+from .loading import load_tables as load_tables
 from .loading import load_umls as load_umls
 from .notes import annotate as annotate
 from .notes import extract as extract

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def preserved_environment(**defaults: str) -> Iterator[None]:
-    """Set any ``defaults`` meanwhile. Undo those, and what libraries set as they are imported."""
+    """Set any ``defaults`` meanwhile. Undo those, and what libraries do as they are imported."""
     before = dict(os.environ)
+    draws = random.getstate()
     os.environ.update(defaults | before)
     try:
         yield
@@ -17,17 +18,14 @@ def preserved_environment(**defaults: str) -> Iterator[None]:
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
+        random.setstate(draws)
 
 
 @contextmanager
 def preserved_state() -> Iterator[None]:
     """For work with PyTorch on the CPU: keep the environment and the random state."""
-    before = random.getstate()  # which some libraries draw from as they are imported
-    try:
-        with preserved_environment():
-            import torch
+    with preserved_environment():
+        import torch
 
-            with torch.random.fork_rng(devices=[]):
-                yield
-    finally:
-        random.setstate(before)
+        with torch.random.fork_rng(devices=[]):
+            yield

@@ -1,6 +1,6 @@
 """The datasets that kgtool reads, and what later stages have to know of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -8,12 +8,16 @@ class Dataset:
     """A kind of download.
 
     Attributes:
-        name: The ``dataset`` of its nodes.
+        name: That of the kind, and of a dataset that is loaded without ``--name``.
         command: The name after ``kgtool load``. Datasets that one reader tells apart share it.
         reader: The function that stages its files, as ``module:function``.
         files: What the path of a load has to be.
         where: Where to get those files.
+        options: The further paths that its reader takes, each with its help.
         dated: It has every admission of a patient, with its times.
+        followed: It says what became of a patient after a discharge, and when.
+        day_visits: What happens outside its visits makes a visit of that day.
+        charted_codes: Its diagnoses and procedures are entered during a stay, not billed after it.
         first_day_orders: It has only the drug orders of a stay's first day.
         mapped_drugs: Its drugs get their classes from UMLS and drug maps, not from the source.
         reasons: Its treatments may name the diagnosis that they are for.
@@ -25,7 +29,11 @@ class Dataset:
     reader: str
     files: str
     where: str
+    options: dict[str, str] = field(default_factory=dict)
     dated: bool = True
+    followed: bool = True
+    day_visits: bool = False
+    charted_codes: bool = False
     first_day_orders: bool = False
     mapped_drugs: bool = True
     reasons: bool = False
@@ -34,7 +42,8 @@ class Dataset:
     @property
     def facts(self) -> dict[str, bool]:
         """Those that go into an export's manifest."""
-        return {name: getattr(self, name) for name in ("dated", "first_day_orders", "mapped_drugs")}
+        names = "dated", "followed", "charted_codes", "first_day_orders", "mapped_drugs"
+        return {name: getattr(self, name) for name in names}
 
 
 # Where datasets name a code differently, the first one's name is taken.
@@ -48,6 +57,10 @@ DATASETS = {
                 reader="kgtool.loaders.mimic.reader:read_mimic",
                 files="the folder or zip of MIMIC-III or IV, full or demo",
                 where="MIMIC is at https://physionet.org. Its 100-patient demos need no login",
+                options={
+                    "notes": "MIMIC-IV's separate download of notes.",
+                    "labs": "The folder of labevents if that lies elsewhere, or none.",
+                },
             )
             for name in ("mimic4", "mimic3")
         ),
@@ -57,6 +70,7 @@ DATASETS = {
             reader="kgtool.loaders.gbert.reader:read_gbert",
             files="the G-BERT benchmark from its repository or data folder",
             where="The benchmark is the data folder of https://github.com/jshang123/G-Bert",
+            options={"admissions": "MIMIC-III's ADMISSIONS, to order visits by time."},
             dated=False,
             first_day_orders=True,
             mapped_drugs=False,
@@ -70,6 +84,42 @@ DATASETS = {
             mapped_drugs=False,
             reasons=True,
             repeats_visit_ids=True,
+        ),
+        Dataset(
+            name="tables",
+            command="tables",
+            reader="kgtool.loaders.tables.reader:read_tables",
+            files="your own table of events, or a folder with events, visits, patients and notes",
+            where="A table of events has the columns patient, time, system and code",
+            day_visits=True,
+            repeats_visit_ids=True,
+        ),
+        Dataset(
+            name="omop",
+            command="omop",
+            reader="kgtool.loaders.omop.reader:read_omop",
+            files="the folder or zip of an export in the OMOP CDM 5.3 or 5.4",
+            where="Its vocabulary files are at https://athena.ohdsi.org",
+            options={"vocabulary": "Athena's folder or zip, if it is not with the tables."},
+            day_visits=True,
+        ),
+        Dataset(
+            name="meds",
+            command="meds",
+            reader="kgtool.loaders.meds.reader:read_meds",
+            files="the folder or zip of a MEDS dataset",
+            where="It has the folders data and metadata",
+            options={"patterns": "A table of pattern, kind and system, for codes of your own."},
+            day_visits=True,
+        ),
+        Dataset(
+            name="eicu",
+            command="eicu",
+            reader="kgtool.loaders.eicu.reader:read_eicu",
+            files="the folder or zip of the eICU Collaborative Research Database, full or demo",
+            where="eICU is at https://physionet.org. Its demo needs no login",
+            followed=False,
+            charted_codes=True,
         ),
     ]
 }

@@ -18,11 +18,12 @@ class Modality:
         kind: The ``kind`` of its codes, or ``None`` if its tokens are concepts.
         relationship: The edge from a ``Visit`` that it is read from.
         column: The list of its keys in an export's visits.
-        times: The list of when each token became known. Without it, that is the discharge.
+        times: The list of the tokens' times. A token without one is known from the discharge.
+        billed: Its tokens are not known before the discharge, unless the dataset charts them.
         attributes: Further lists with a flag or a value per token, which ``Bags`` carry along.
         part: The optional table that it is loaded from, as in the flag ``orders-not-loaded``.
         core: Its codes are labels too, so every model has them, and has a bag that may be empty.
-        direct: Its relationship ends in a ``Code`` and has no time, so one query serves all such.
+        direct: Its relationship ends in a ``Code`` and has only a time, so one query will do.
     """
 
     name: str
@@ -30,7 +31,8 @@ class Modality:
     kind: str | None
     relationship: str
     column: str
-    times: str | None = None
+    times: str
+    billed: bool = False
     attributes: tuple[str, ...] = ()
     part: str | None = None
     core: bool = False
@@ -72,6 +74,8 @@ MODALITIES = {
             kind="diagnosis",
             relationship="DIAGNOSED",
             column="diagnoses",
+            times="diagnosis_times",
+            billed=True,
             core=True,
         ),
         Modality(
@@ -91,7 +95,20 @@ MODALITIES = {
             kind="procedure",
             relationship="UNDERWENT",
             column="procedures",
+            times="procedure_times",
+            billed=True,
             part="procedures",
+        ),
+        Modality(
+            name="labs",
+            title="lab result",
+            kind="lab",
+            relationship="MEASURED",
+            column="labs",
+            times="lab_times",
+            attributes=("lab_values",),
+            part="labs",
+            direct=False,
         ),
         Modality(
             name="notes",

@@ -3,7 +3,7 @@
 import glob
 import hashlib
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -17,8 +17,19 @@ import pyarrow.parquet as pq
 from kgtool.errors import KgtoolError
 from kgtool.memory import memory_share
 from kgtool.parallel import THREADS
+from kgtool.ragged import from_rows
 
 _ROW_GROUP = 122_880  # what DuckDB gives to one thread
+# Tables and columns that count in a fingerprint only where they hold something. So a new one
+# leaves the fingerprints of loaded files as they are.
+_OPTIONAL = {
+    "patients": {"race", "split"},
+    "visits": {"site", "episode"},
+    "diagnosed": {"time"},
+    "underwent": {"time"},
+    "drugs": {"rxcui", "code"},
+}
+_OPTIONAL_TABLES = ("measured", "code_parents", "code_relations")
 
 
 @dataclass(frozen=True)
@@ -49,16 +60,19 @@ class Part:
 class Staged:
     """The part of the graph that one source's files describe.
 
+    ``source`` is the name that it is loaded under, and ``kind`` says what sort of files they are.
     ``nodes`` maps a label to a table with a unique ``key``. ``edges`` maps (label, type, label) to
     a table whose ``tail`` and ``head`` hold such keys. Every other column is a property.
     ``properties`` go on the ``Load`` node. ``files`` were read, the tables in ``absent`` were not
     found, and the files in ``passed_over`` only resemble a table in name. ``given`` says which of a
-    dataset's optional parts the files hold.
+    dataset's optional parts the files hold. ``concepts`` are CUIs that stand among the keys of
+    codes in its edges. ``notices`` are for the load's report.
     """
 
     source: str
     sql: duckdb.DuckDBPyConnection
     folder: Path
+    kind: str = ""
     nodes: dict[str, str] = field(default_factory=dict)
     edges: dict[tuple[str, str, str], str] = field(default_factory=dict)
     counts: list[RowCount] = field(default_factory=list)
@@ -67,7 +81,14 @@ class Staged:
     absent: list[str] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
     given: dict[Part, bool] = field(default_factory=dict)
+    concepts: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
     _sums: dict[str, int] = field(default_factory=dict)
+
+    def identify(self, kind: str) -> None:
+        """Say what ``kind`` of files these are. That is their name too, unless they have one."""
+        self.kind = kind
+        self.source = self.source or kind
 
     def run(self, script: str, **variables: object) -> None:
         """Run a ``script`` such as ``mimic/stays``. It reads ``variables`` with getvariable."""
@@ -86,6 +107,11 @@ class Staged:
             for batch in batches:
                 file.write_batch(batch, row_group_size=_ROW_GROUP)
         self.sql.read_parquet(glob.escape(str(path))).create_view(table)
+
+    def lookup(self, table: str, columns: str, rows: Iterable[Sequence[str | None]]) -> None:
+        """Make a small ``table`` of text from ``rows``. Spaces separate its ``columns``."""
+        schema = pa.schema(dict.fromkeys(columns.split(), pa.string()))
+        self.sql.register(table, pa.Table.from_batches([from_rows(list(rows), schema)]))
 
     def column(self, query: str, *parameters: object) -> list[Any]:
         """The first column of a ``query``, with ``parameters`` for its placeholders."""
@@ -117,9 +143,13 @@ class Staged:
     def replace(self, table: str, query: str) -> None:
         """Put the rows of ``query``, which may read ``table``, in the place of that table."""
         self.sql.execute(f"CREATE TABLE replacement AS {query}")
+        self.rename("replacement", table)
+
+    def rename(self, old: str, table: str) -> None:
+        """Put the table ``old`` in the place of any ``table``."""
         is_view = self.column("FROM duckdb_views() WHERE view_name = ?", table)
-        self.sql.execute(f"DROP {'VIEW' if is_view else 'TABLE'} {table}")
-        self.sql.execute(f"ALTER TABLE replacement RENAME TO {table}")
+        self.sql.execute(f"DROP {'VIEW' if is_view else 'TABLE'} IF EXISTS {table}")
+        self.sql.execute(f"ALTER TABLE {old} RENAME TO {table}")
         self._sums.clear()
 
     def tables(self) -> list[str]:
@@ -129,18 +159,27 @@ class Staged:
         """A hash of finished tables, whatever the order of their rows."""
         query = "SELECT sum(md5_number_lower(to_json(t)::VARCHAR)::HUGEINT) FROM {} t"
         for table in set(tables) - self._sums.keys():
-            self._sums[table] = self.column(query.format(table))[0]
+            self._sums[table] = self.column(query.format(self._filled(table)))[0]
         return hashlib.sha256(repr([self._sums[table] for table in tables]).encode()).hexdigest()
 
     def fingerprint(self) -> str:
         """A hash of the content, whatever the format of the files."""
-        content = (self.digest(*self.tables()), sorted(self.properties.items()))
+        tables = [name for name in self.tables() if name not in _OPTIONAL_TABLES or self.size(name)]
+        content = (self.digest(*tables), sorted(self.properties.items()))
         return hashlib.sha256(repr(content).encode()).hexdigest()
+
+    def _filled(self, table: str) -> str:
+        """The table without those of its optional columns that are empty."""
+        optional = _OPTIONAL.get(table, set()).intersection(self.column(f"DESCRIBE {table}"))
+        empty = [
+            name for name in optional if not self.column(f"SELECT count({name}) FROM {table}")[0]
+        ]
+        return f"(SELECT * EXCLUDE ({', '.join(empty)}) FROM {table})" if empty else table
 
 
 @contextmanager
 def staging(folder: Path, source: str = "") -> Iterator[Staged]:
-    """Empty tables for a reader to fill, as ``source`` unless it names them.
+    """Empty tables for a reader to fill, to be loaded under the name ``source``.
 
     Their files go under ``folder``.
     """

@@ -14,8 +14,10 @@ import pyarrow as pa
 from kgtool.data.graph import Graph
 from kgtool.datasets import DATASETS
 from kgtool.export.build import build_graph, store
+from kgtool.export.lab_levels import fit_cuts, with_levels
 from kgtool.export.labels import read_labels
 from kgtool.export.records import Records
+from kgtool.modalities import CODED
 from kgtool.workspace import Workspace
 
 START = datetime(2100, 1, 1)
@@ -26,6 +28,8 @@ SCHEMA = pa.schema({
     "sex": pa.string(), "age": pa.float32(), "admitted": pa.timestamp("s"),
     "discharged": pa.timestamp("s"), "death": pa.timestamp("s"), "died": pa.bool_(),
     "flags": KEYS, "diagnoses": KEYS, "procedures": KEYS, "drugs": KEYS, "drug_times": TIMES,
+    "diagnosis_times": TIMES, "procedure_times": TIMES,
+    "labs": KEYS, "lab_times": TIMES, "lab_values": pa.list_(pa.float64()),
     "concepts": KEYS, "concept_times": TIMES, "negated": pa.list_(pa.bool_()),
 })  # fmt: skip
 REASONS = pa.field("drug_reasons", pa.list_(KEYS))
@@ -41,7 +45,10 @@ TINY = {
 
 
 def visit(day, diagnoses, drugs=(), notes=(), *, stay=3, **facts):
-    """Times are days. A drug is a class or (class, day); a note is (cui, negated, day)."""
+    """Times are days. A drug is a class or (class, day); a note is (cui, negated, day).
+
+    Among the facts, ``labs`` has (test, value, day).
+    """
     drugs = [(drug, day) if isinstance(drug, str) else drug for drug in drugs]
     return {
         "day": day,
@@ -50,6 +57,7 @@ def visit(day, diagnoses, drugs=(), notes=(), *, stay=3, **facts):
         "drugs": drugs,
         "notes": notes,
         "procedures": [],
+        "labs": [],
         "died": False,
         **facts,
     }
@@ -62,7 +70,7 @@ def make_export(folder, patients, graph="umls", protocol="strict", **about):
         for id_, (split, visits) in sorted(patients.items())
         for position, each in enumerate(visits)
     ]
-    codes = {key for row in rows for key in row["diagnoses"] + row["drugs"] + row["procedures"]}
+    codes = {key for row in rows for each in CODED.values() for key in row[each.column]}
     cuis = sorted({cui for row in rows for cui in row["concepts"]})
     if graph != "umls":
         rows = [row | {"concepts": [], "concept_times": [], "negated": []} for row in rows]
@@ -73,6 +81,8 @@ def make_export(folder, patients, graph="umls", protocol="strict", **about):
         pd.DataFrame({"name": cuis}, index=pd.Index(cuis, name="key", dtype="str")),
         about.pop("orders", {"coded": 1, "mapped": 1}),
     )
+    about["lab_cuts"] = fit_cuts(records.visits)
+    records = with_levels(records, about["lab_cuts"])
     extra = list(about.pop("relations", ()))
     built = build_graph(records, graph, protocol, None, lambda _: _relations(records.tree) + extra)
     if graph == "umls":
@@ -121,6 +131,10 @@ def random_visits(rng, count, day=0.0):
         facts = {
             "stay": float(rng.uniform(0.5, 9)),
             "procedures": rng.choice(procedures, rng.integers(0, 3), replace=False).tolist(),
+            "labs": [
+                (test, float(rng.normal()), day + float(rng.exponential(2)))
+                for test in rng.choice(["1.1", "2.1"], rng.integers(0, 4)).tolist()
+            ],
             "age": age + day // 365,
             "sex": sex,
         }
@@ -140,6 +154,7 @@ def _time(day):
 def _row(patient, split, position, each):
     notes = sorted(each["notes"], key=lambda note: note[2])
     drugs, reasons = sorted(each["drugs"], key=lambda drug: drug[1]), each.get("reasons", {})
+    labs = sorted(each["labs"], key=lambda result: result[2])
     end = None if each["stay"] is None else each["day"] + each["stay"]
     return {
         "patient": patient, "visit": f"{patient}-{position}", "position": position, "split": split,
@@ -149,6 +164,10 @@ def _row(patient, split, position, each):
         "procedures": sorted(c if ":" in c else f"ICD9PROC:{c}" for c in each["procedures"]),
         "diagnoses": sorted(c if ":" in c else f"ICD9CM:{c}" for c in each["diagnoses"]),
         "drugs": [f"ATC:{drug}" for drug, _ in drugs], "drug_times": [_time(d) for _, d in drugs],
+        "diagnosis_times": [None] * len(each["diagnoses"]),
+        "procedure_times": [None] * len(each["procedures"]),
+        "labs": [f"LOINC:{test}" for test, _, _ in labs], "lab_values": [lab[1] for lab in labs],
+        "lab_times": [_time(lab[2]) for lab in labs],
         "drug_reasons": [[f"ICD9CM:{code}" for code in reasons.get(d, ())] for d, _ in drugs],
         "concepts": [note[0] for note in notes], "negated": [note[1] for note in notes],
         "concept_times": [_time(note[2]) for note in notes],
@@ -168,6 +187,7 @@ def _tree(codes):
     columns = {
         "name": keys,
         "parents": [parents[k] for k in keys],
+        "related": [[] for _ in keys],
         "cui": cuis,
         "concept_name": cuis,
     }

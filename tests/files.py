@@ -64,6 +64,8 @@ HEADERS = {
     "procedures_icd": "subject_id hadm_id icd9_code",
     "prescriptions": "subject_id hadm_id drug ndc route startdate drug_type",
     "noteevents": "subject_id hadm_id row_id text category chartdate charttime storetime iserror",
+    "labevents": "subject_id hadm_id itemid charttime valuenum storetime",
+    "d_labitems": "itemid label fluid loinc_code",
     "d_icd_diagnoses": "icd9_code long_title",
 }
 ROWS = {
@@ -82,6 +84,15 @@ def write_table(path, header, rows):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([columns, *([*row, *[""] * 9][: len(columns)] for row in rows)])
     return path
+
+
+def write_files(folder, **texts):
+    """A CSV file for each text. Its lines may be indented."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        lines = (line.strip(" ") for line in text.strip("\n ").split("\n"))
+        (folder / f"{name}.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return folder
 
 
 def write_mimic3(folder, **tables):

@@ -1,6 +1,12 @@
 """Models and tasks on an export, small enough to train in a fraction of a second."""
 
+import numpy as np
+
+import kgtool
 from kgtool.data.cohort import Cohort
+from kgtool.data.samples import samples_of
+from kgtool.modalities import MODALITIES
+from kgtool.models.tensors import tensors_in
 from kgtool.runs.reloading import LoadedRun
 from kgtool.training.config import Configuration
 from kgtool.training.pretexts import code_frequencies, pretraining_stage
@@ -60,3 +66,32 @@ def reloaded(run, task):
     loaded = LoadedRun(run, Workspace(run.path.parents[1]))
     model = loaded.model(task)
     return make_problems(Cohort.of(loaded.export), [model.settings])[0], model.predictor
+
+
+class AtOneDay(kgtool.Task):
+    """A user's task that asks for all of its own visit."""
+
+    name = "at-one-day"
+
+    def prediction_time(self, cohort):
+        return cohort.admitted + 86_400
+
+    def labels(self, cohort):
+        return kgtool.Labels.binary("heart failure", cohort.has_code("diagnoses", "ICD9CM:428"))
+
+
+def seen(problem, ids):
+    """All that the batch of each of these visits holds, with keys in place of rows."""
+    graph = problem.inputs.model_graph.graph
+    row_of = {id_: row for row, id_ in enumerate(problem.cohort.visits["visit"].to_pylist())}
+    found = []
+    for id_ in ids:
+        own = problem.inputs, problem.question.timing, problem.labels.truth, np.array([row_of[id_]])
+        batch = samples_of(*own).batch(np.arange(1))
+        for name, bags in batch.visits.bags.items():
+            keys = (graph.codes if MODALITIES[name].kind else graph.nodes)["key"].to_numpy()
+            found.append([keys[bags.index.numpy()].tolist(), bags.ptr.tolist()])
+            found += [each.tolist() for each in bags.attributes.values()]
+        found += [each.tolist() for each in (batch.visits.elapsed, batch.features, batch.sequences)]
+        found += [each.tolist() for each in tensors_in(batch.visits.reasons)]
+    return found

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 import kgtool
 from kgtool.cli import main
+from kgtool.demo.formats import make_hospital, write_hospital
 from kgtool.demo.generate import write_mimic, write_synthea, write_umls
 from kgtool.demo.run import ENCODER
 from kgtool.export import build
@@ -24,9 +25,11 @@ from tests.graphs import wipe
 from tests.problems import FEW_TREES
 
 ROOT = Path(__file__).parents[1]
-# In the order in which they run. The last two load further datasets.
+# In the order in which they run. Those of AFRESH begin with an empty workspace.
 PAGES = ["walkthrough", "../README", "graph", "notes", "python", "training", "explanations"]
-PAGES += ["cluster", "export", "compare", "database", "data", "benchmarks"]
+PAGES += ["cluster", "export", "compare", "database", "data", "own-data", "relations", "formats"]
+PAGES += ["benchmarks"]
+AFRESH = ("data", "own-data", "benchmarks")
 WITHOUT_EXAMPLES = ["architecture", "models", "settings", "tasks"]
 ELSEWHERE = ["extending"]  # in test_extending.py; the experiment files are in tests/comparison
 PATIENTS = 80
@@ -47,10 +50,23 @@ def folder(server_home, tmp_path_factory):
     (folder / "mimic-iv-3.1" / "note").rename(folder / "mimic-iv-note-2.2")
     write_gbert(folder / "G-Bert" / "data")
     write_synthea(folder / "output" / "csv", patients=10)
+    hospital = make_hospital(12)
+    for format_, name in {"omop": "cdm", "meds": "meds-dataset", "eicu": "eicu-crd-2.0"}.items():
+        write_hospital(hospital, folder / name, format_)
+    shutil.make_archive(folder / "athena", "zip", shutil.move(folder / "cdm" / "athena", folder))
+    events = [
+        line.replace("10006", str(10_006 + number)).replace("N17.9", f"N17.{number % 3}")
+        for number in range(40)
+        for line in blocks("own-data", "csv")[0].splitlines()[bool(number) :]
+    ]
     splits = [f"{50_000 + n},{('train', 'validation', 'test')[n % 3]}" for n in range(PATIENTS)]
     for name, text in {
         "ndc_to_atc.csv": "ndc,atc4\n00378-0032-01,C07AB\n",
         "my-split.csv": "\n".join(["patient,split", *splits]),
+        "events.csv": "\n".join(events),
+        "my-relations.csv": blocks("relations", "csv")[0],
+        "2018_I10gem.txt": "I509    4280  10000\nR4020   NoDx  11000\n",
+        "2018_I9gem.txt": "0389  A419    10000\n",
         "ccs.csv": blocks("export", "csv")[0],
         "my-changes.toml": blocks("settings", "toml")[0],
     }.items():
@@ -122,7 +138,7 @@ def run_python(code):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_page_runs(page, folder, server_home):
-    if page in ("data", "benchmarks"):
+    if page in AFRESH:
         wipe(server_home)
     runners = {"sh": run_shell, "console": run_shell, "cypher": run_cypher, "python": run_python}
     examples = re.findall(rf"```({'|'.join(runners)})\n(.*?)```", text_of(page), re.DOTALL)

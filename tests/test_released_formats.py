@@ -75,7 +75,7 @@ def test_the_export_holds_what_a_new_one_does(home):
     old = kgtool.open_export(home=home)
     new = kgtool.export_graph(encoder=ENCODER, home=home)
     assert (old.manifest["format"], new.manifest["format"]) == (1, 3)
-    columns = [name for name in new.visits.column_names if name != "procedures"]
+    columns = [name for name in new.visits.column_names if "procedure" not in name]
     assert old.visits.select(columns).equals(new.visits.select(columns))
     assert old.manifest["inputs"] == new.manifest["inputs"] | {"procedures": 0}
     codes = new.graph.codes.query("kind != 'procedure'").reset_index()
@@ -116,9 +116,8 @@ def test_the_comparison_keeps_its_rows(home):
 
 def test_the_run_scores_added_patients_unless_the_notes_are_read_otherwise(home, tmp_path):
     orders, notes = [(1, 900, "Furosemide")], [(1, 900, 1, "Fever")]
-    kgtool.load_mimic(
-        write_mimic3(tmp_path, prescriptions=orders, noteevents=notes), add=True, home=home
-    )
+    files = write_mimic3(tmp_path, prescriptions=orders, noteevents=notes)
+    kgtool.load_mimic(files, add=True, home=home)
     assert kgtool.extract(home=home).options == {"threshold": 0.8}
     assert kgtool.predict(home=home).patients == 1
     kgtool.extract(types="T184", home=home)

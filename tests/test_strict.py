@@ -13,13 +13,11 @@ import safetensors.torch
 import torch
 
 import kgtool
-from kgtool.data.samples import samples_of
 from kgtool.modalities import INPUTS, MODALITIES
-from kgtool.models.tensors import tensors_in
 from kgtool.tasks import TASKS
 from kgtool.training.sources import preset_names
 from tests.exports import START, make_export, random_patients, random_visits, visit
-from tests.problems import built, problem_of, tiny
+from tests.problems import AtOneDay, built, problem_of, seen, tiny
 
 GRAPHS = ("umls", "icd-atc-co", "icd-atc")
 CASES = list(zip(preset_names(), cycle(GRAPHS), cycle(TASKS)))
@@ -32,20 +30,9 @@ UNSEEN = {
     "diagnoses": ["428.7", "428", "401.83", "001.1"],
     "drugs": ["C07AZ", "A01AA"],
     "procedures": ["36.9", "36", "01.1"],
+    "labs": ["1.1", "1.9", "7.7"],
     "notes": ["N12", "N13", "A-first"],
 }
-
-
-class AtOneDay(kgtool.Task):
-    """A user's task that asks for all of its own visit."""
-
-    name = "at-one-day"
-
-    def prediction_time(self, cohort):
-        return cohort.admitted + 86_400
-
-    def labels(self, cohort):
-        return kgtool.Labels.binary("heart failure", cohort.has_code("diagnoses", "ICD9CM:428"))
 
 
 def run(folder, patients, model, graph, task, protocol="strict"):
@@ -57,7 +44,9 @@ def run(folder, patients, model, graph, task, protocol="strict"):
 def tokens(name, keys, day):
     if name == "notes":
         return [(key, number % 2 == 1, day) for number, key in enumerate(keys)]
-    return [(key, day) for key in keys] if MODALITIES[name].times else list(keys)
+    if name == "labs":
+        return [(key, 99.0, day) for key in keys]
+    return list(keys) if MODALITIES[name].billed else [(key, day) for key in keys]
 
 
 def with_unseen(day):
@@ -114,7 +103,7 @@ def rewrite_the_future(visits, position, moment, uncut, rng):
         each = dict(each)
         is_open = each["day"] + each["stay"] > later
         for name, modality in MODALITIES.items():
-            if modality.times:
+            if not modality.billed:
                 known = [token for token in each[name] if token[-1] <= moment + 1e-5]
                 each[name] = known + tokens(name, UNSEEN[name], later)
             elif is_open and name not in uncut:
@@ -123,23 +112,6 @@ def rewrite_the_future(visits, position, moment, uncut, rng):
             each |= {"stay": later - each["day"] + rng.uniform(1, 20), "died": not each["died"]}
         kept.append(each | {"death": later + 40})
     return [*kept, with_unseen(moment + 30), *random_visits(rng, 1, moment + 40)]
-
-
-def seen(problem, ids):
-    """All that the batch of each of these visits holds, with keys in place of rows."""
-    graph = problem.inputs.model_graph.graph
-    row_of = {id_: row for row, id_ in enumerate(problem.cohort.visits["visit"].to_pylist())}
-    found = []
-    for id_ in ids:
-        own = problem.inputs, problem.question.timing, problem.labels.truth, np.array([row_of[id_]])
-        batch = samples_of(*own).batch(np.arange(1))
-        for name, bags in batch.visits.bags.items():
-            keys = (graph.codes if MODALITIES[name].kind else graph.nodes)["key"].to_numpy()
-            found.append([keys[bags.index.numpy()].tolist(), bags.ptr.tolist()])
-            found += [each.tolist() for each in bags.attributes.values()]
-        found += [each.tolist() for each in (batch.visits.elapsed, batch.features, batch.sequences)]
-        found += [each.tolist() for each in tensors_in(batch.visits.reasons)]
-    return found
 
 
 VARIANTS = [(name, {}) for name in (*TASKS, AtOneDay.name)]

@@ -10,10 +10,10 @@ CALL () {
   UNWIND $nodes AS row
   CREATE (evidence:Evidence {explanation: $id})
   SET evidence += row, evidence:$(row.kind)
-  WITH evidence, row, split(row.key, ':') AS key
-  CALL (evidence, row, key) {
+  WITH evidence, row, split(row.key, ':')[0] AS system
+  CALL (evidence, row, system) {
     MATCH (real:Concept {cui: row.key}) RETURN real
-    UNION MATCH (real:Code {system: key[0], code: key[1]}) RETURN real
+    UNION MATCH (real:Code {system: system, code: substring(row.key, size(system) + 1)}) RETURN real
     UNION MATCH (real:Visit {dataset: $dataset, id: row.key}) WHERE row.kind = 'Stay' RETURN real
     UNION MATCH (real:Note {dataset: $dataset, id: row.key}) WHERE row.kind = 'Passage' RETURN real
   }

@@ -1,4 +1,5 @@
-// The codes with the node ids $codes and all their ancestors, each with its parents and concept.
+// The codes with the node ids $codes and all their ancestors, each with its parents, its concept,
+// and the codes that its relations lead to.
 UNWIND $codes AS wanted
 MATCH (used:Code)-[:CHILD_OF*0..]->(code:Code)
 WHERE id(used) = wanted
@@ -13,5 +14,6 @@ RETURN collect([
     MATCH (code)-[:CHILD_OF]->(parent:Code)
     RETURN parent.system + ':' + parent.code AS key ORDER BY key
   },
-  concept.cui, coalesce(concept.name, concept.cui)
+  concept.cui, coalesce(concept.name, concept.cui),
+  COLLECT { MATCH (code)-[:RELATED]->(other:Code) RETURN DISTINCT id(other) }
 ]) AS codes

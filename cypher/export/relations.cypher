@@ -1,10 +1,20 @@
-// For each of $cuis, the concepts that a relation of any type ties it to, along the arrow.
-// A relation from UMLS counts if it comes from one of $sources. One that a user made always counts.
-UNWIND $cuis AS cui
-MATCH (concept:Concept {cui: cui})
-RETURN collect([cui, COLLECT {
-  MATCH (concept)-[relation]<<arrow>>(other:Concept)
+// For each of the $nodes, the keys of those that a relation ties it to, along the arrow. A node is
+// [key, system, code], and is a concept with its codes, or a code that has no concept.
+// A relation from UMLS counts if it comes from one of $sources. Any other always counts.
+UNWIND $nodes AS node
+WITH node[0] AS key, COLLECT {
+  MATCH (:Concept {cui: node[0]})-[relation]<<arrow>>(other:Concept)
   WHERE relation.sources IS NULL
      OR any(source IN relation.sources WHERE source IN $sources OR NOT source IN $loaded)
   RETURN other.cui
-}]) AS rows
+} + COLLECT {
+  WITH node WHERE $with_codes
+  CALL (node) {
+    MATCH (:Concept {cui: node[0]})-[:RELATED]<<arrow>>(other:Code) RETURN other
+    UNION MATCH (:Concept {cui: node[0]})<-[:MEANS]-(:Code)-[:RELATED]<<arrow>>(other:Code|Concept) RETURN other
+    UNION MATCH (:Code {system: node[1], code: node[2]})-[:RELATED]<<arrow>>(other:Code|Concept) RETURN other
+  }
+  WITH other, COLLECT { MATCH (other)-[:MEANS]->(meaning:Concept) RETURN meaning.cui ORDER BY meaning.cui } AS cuis
+  RETURN coalesce(other.cui, head(cuis), other.system + ':' + other.code)
+} AS others
+RETURN collect([key, others]) AS rows

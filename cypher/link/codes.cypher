@@ -1,7 +1,8 @@
 // The codes that UMLS does not place in a tree, and any that an earlier linking touched.
+// A dataset's vocabulary may place a code too.
 MATCH (code:Code)
-WITH code, EXISTS { (code)-[:CHILD_OF {load: 'umls'}]->() } AS placed,
+WITH code, COLLECT { MATCH (code)-[edge:CHILD_OF]->() WHERE edge.load <> 'link' RETURN edge.load } AS placers,
      COLLECT { MATCH (code)-[:CHILD_OF {load: 'link'}]->(parent) RETURN parent.code } AS parents
-WHERE NOT placed OR code.derived OR parents <> []
-RETURN properties(code) AS properties, placed, parents,
+WHERE NOT 'umls' IN placers OR code.derived OR parents <> []
+RETURN properties(code) AS properties, placers <> [] AS placed, parents,
        CASE WHEN code.derived THEN EXISTS { (code)-[edge]-() WHERE edge.load IS NULL } END AS anchored

@@ -1,3 +1,3 @@
-// The codes that UMLS places in a tree, by system.
-MATCH (code:Code)-[:CHILD_OF {load: 'umls'}]->()
+// The codes that a load places in a tree, by system.
+MATCH (code:Code)-[edge:CHILD_OF]->() WHERE edge.load <> 'link'
 RETURN code.system AS system, collect(code.code) AS codes

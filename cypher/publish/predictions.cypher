@@ -24,8 +24,8 @@ CREATE (run)-[:MADE]->(prediction:Prediction {
 WITH prediction, row, truth
 CALL (prediction, row, truth) {
   UNWIND range(0, size(row.label[..$linked]) - 1) AS rank
-  WITH rank, split(row.label[rank], ':') AS key
-  MATCH (code:Code {system: key[0], code: key[1]})
+  WITH rank, row.label[rank] AS key, split(row.label[rank], ':')[0] AS system
+  MATCH (code:Code {system: system, code: substring(key, size(system) + 1)})
   CREATE (prediction)-[:PREDICTS {rank: rank + 1, score: row.score[rank], correct: truth[rank]}]->(code)
 }
 RETURN count(prediction) AS written

@@ -21,15 +21,19 @@ _method = click.option(
     default="auto",
     help="How to write.  [default: the importer for large data in an empty private database]",
 )
-
-
-def _help(command: str) -> str:
-    return f"Load {by_command()[command].files}.  [default: $KGTOOL_{command.upper()}]"
+_name = click.option("--name", help="What to call this dataset.  [default: after its kind]")
+_drug_maps = click.option(
+    "--drug-map",
+    "drug_maps",
+    type=_PATH,
+    multiple=True,
+    help="A table with two or more of ndc, rxcui and atc4, GAMENet's file, or none. Repeatable.",
+)
 
 
 @click.group()
 def load() -> None:
-    """Load UMLS or a dataset, in any order. Loading the same data again changes nothing."""
+    """Load patients or knowledge, in any order. Loading the same data again changes nothing."""
 
 
 @load.command()
@@ -46,59 +50,37 @@ def umls(**options: Any) -> object:
     return load_umls(**options)
 
 
-@load.command(help=_help("mimic"))
-@_path
-@click.option("--notes", type=_PATH, help="MIMIC-IV's separate download of notes.")
-@click.option(
-    "--drug-map",
-    "drug_maps",
-    type=_PATH,
-    multiple=True,
-    help="A table with two or more of ndc, rxcui and atc4, GAMENet's file, or none. Repeatable.",
-)
-@_add
+@load.command()
+@click.argument("files", type=_PATH, nargs=-1, required=True)
+@click.option("--name", help="What to load one file under.  [default: the file's name]")
 @_replace
-@_method
 @shows()
-def mimic(**options: Any) -> object:
-    from kgtool.loading import load_mimic
+def relations(**options: Any) -> object:
+    """Load tables of source, relation and target. An end is a CUI or SYSTEM:code."""
+    from kgtool.loading import load_relations
 
-    return load_mimic(**options)
-
-
-@load.command(help=_help("gbert"))
-@_path
-@click.option("--admissions", type=_PATH, help="MIMIC-III's ADMISSIONS, to order visits by time.")
-@_add
-@_replace
-@_method
-@shows()
-def gbert(**options: Any) -> object:
-    from kgtool.loading import load_gbert
-
-    return load_gbert(**options)
+    return load_relations(**options)
 
 
-def _plain_load(dataset: Dataset) -> click.Command:
-    """The command of a dataset that has no options of its own."""
-
-    @click.command(dataset.command, help=_help(dataset.command))
-    @_path
-    @_add
-    @_replace
-    @_method
+def _dataset_command(dataset: Dataset) -> click.Command:
     @shows()
     def command(**options: Any) -> object:
         from kgtool.loading import load_dataset
 
         return load_dataset(dataset.command, **options)
 
-    return command
+    own = [
+        click.option(f"--{name}", type=_PATH, help=text) for name, text in dataset.options.items()
+    ]
+    maps = [_drug_maps] if dataset.mapped_drugs else []
+    for option in reversed([_path, _name, *own, *maps, _add, _replace, _method]):
+        command = option(command)
+    text = f"Load {dataset.files}.  [default: $KGTOOL_{dataset.command.upper()}]"
+    return click.command(dataset.command, help=text)(command)
 
 
-for _name, _dataset in by_command().items():
-    if _name not in load.commands:
-        load.add_command(_plain_load(_dataset))
+for _dataset in by_command().values():
+    load.add_command(_dataset_command(_dataset))
 
 
 @click.command()

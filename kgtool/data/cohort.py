@@ -28,8 +28,8 @@ class Cohort:
 
     Attributes:
         patient: A number for each patient.
-        first: The row of the patient's first visit.
-        end: The row after the patient's last visit.
+        first: The row of the patient's first visit. In eICU, of the first in this hospital stay.
+        end: The row after the last such visit.
         split: ``train``, ``validation`` or ``test``.
         admitted: The time of the admission.
         discharged: That of the discharge. Without one: the next admission, or ``FOREVER``.
@@ -47,9 +47,11 @@ class Cohort:
         self.strict = about["protocol"] == "strict"
         self.ordered = about["order"] == "time"
         self.patient: Array = pd.factorize(visits["patient"].to_pandas())[0]
-        starts = offsets(np.bincount(self.patient))
-        self.first: Array = starts[self.patient]
-        self.end: Array = starts[self.patient + 1]
+        is_new = (np.diff(self.patient, prepend=-1) != 0) | self.flagged("new-episode")
+        episode = np.cumsum(is_new) - 1
+        starts = offsets(np.bincount(episode))
+        self.first: Array = starts[episode]
+        self.end: Array = starts[episode + 1]
         self.split: Array = np.asarray(visits["split"])
         self.admitted = seconds(visits["admitted"], 2 * (np.arange(len(visits)) - self.first))
         self.undischarged: Array = np.asarray(
@@ -77,6 +79,12 @@ class Cohort:
     @property
     def is_last(self) -> Array:
         return np.asarray(self.end - 1 == np.arange(len(self)))
+
+    @property
+    def charted(self) -> tuple[str, ...]:
+        """The modalities of which something can be known before the discharge."""
+        codes = self.about["facts"]["charted_codes"]
+        return tuple(name for name, each in MODALITIES.items() if codes or not each.billed)
 
     @cached_property
     def is_upcoming(self) -> Array:
@@ -121,11 +129,12 @@ class Cohort:
     def _read_events(self, name: str) -> Events:
         modality = MODALITIES[name]
         index, sizes = tokens_of(self.graph, self.visits, modality)
+        discharged = np.repeat(self.discharged, sizes)
+        times = seconds(pc.list_flatten(self.visits[modality.times]), discharged)
+        if name not in self.charted:
+            times = np.maximum(times, discharged)
         if (implied := self._implied(name)) is not None:
             index = index[np.lexsort((implied, owners(sizes)))]
-        times = np.repeat(self.discharged, sizes)
-        if modality.times:
-            times = seconds(pc.list_flatten(self.visits[modality.times]), times)
         attributes = {
             column: np.asarray(pc.list_flatten(self.visits[column]))
             for column in modality.attributes

@@ -31,8 +31,8 @@ class Graph:
     Known rows come first: under the strict protocol, those of training patients.
 
     Attributes:
-        nodes: key, name, kind and known. ``only_for`` is the kind of code, such as ``procedure``,
-            without which training would not know the node.
+        nodes: key, name, kind and known. ``only_for`` has the kinds of code, such as ``procedure``,
+            without all of which training would not know the node.
         codes: key, name, kind, known, label, node and ancestors; and group, where a label file
             groups them.
         edges: By PyG's edge type.

@@ -44,6 +44,8 @@ class DatasetFacts(TypedDict):
     """As in ``kgtool.datasets.Dataset``. ``reasons`` says whether the loaded data had any."""
 
     dated: bool
+    followed: bool
+    charted_codes: bool
     first_day_orders: bool
     mapped_drugs: bool
     reasons: bool
@@ -79,5 +81,6 @@ class ExportManifest(ExportFacts):
     encoder_revision: NotRequired[str | None]
     patients_left_out: NotRequired[int]
     lacking: NotRequired[dict[str, int]]
+    lab_cuts: NotRequired[dict[str, list[float]]]
     cohort: NotRequired[dict[str, Any]]
     labels: NotRequired[dict[str, Any]]

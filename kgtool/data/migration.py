@@ -12,7 +12,7 @@ from kgtool.data.order_dates import at_end_of_day, orders_are_dates
 from kgtool.data.visits import input_shares
 from kgtool.datasets import DATASETS
 from kgtool.modalities import MODALITIES
-from kgtool.ragged import as_lists
+from kgtool.ragged import as_lists, list_sizes
 
 
 def migrate_manifest(about: dict[str, Any], folder: Path) -> None:
@@ -37,9 +37,12 @@ def migrate_visits(visits: pa.Table, about: ExportManifest) -> pa.Table:
 
 
 def _with_every_modality(visits: pa.Table) -> pa.Table:
-    """One that kgtool did not have when it wrote the export is empty."""
-    empty = as_lists(np.zeros(len(visits), int), pa.array([], pa.string()))
+    """One that kgtool did not have when it wrote the export is empty, and such times are null."""
+    nothing = np.zeros(len(visits), int)
     for modality in MODALITIES.values():
-        if modality.column not in visits.column_names:
-            visits = visits.append_column(modality.column, empty)
+        missing = {modality.column: pa.string(), modality.times: visits["admitted"].type}
+        for name, type_ in (missing | dict.fromkeys(modality.attributes, pa.float32())).items():
+            if name not in visits.column_names:
+                sizes = nothing if name == modality.column else list_sizes(visits[modality.column])
+                visits = visits.append_column(name, as_lists(sizes, pa.nulls(sizes.sum(), type_)))
     return visits

@@ -59,7 +59,10 @@ def unread_kinds(inputs: Collection[str]) -> list[str]:
 
 def known_nodes(graph: Graph, inputs: Collection[str]) -> Array:
     """Which nodes of the ``graph`` training knows through these ``inputs``."""
-    return np.asarray(graph.nodes["known"] & ~graph.nodes["only_for"].isin(unread_kinds(inputs)))
+    unread = set(unread_kinds(inputs))
+    only_for = graph.nodes["only_for"]
+    unused = [kinds for kinds in only_for.dropna().unique() if unread.issuperset(kinds.split())]
+    return np.asarray(graph.nodes["known"] & ~only_for.isin(unused))
 
 
 def _rarest_concepts(cohort: Cohort, inputs: Collection[str], node_share: float) -> Array:

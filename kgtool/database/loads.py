@@ -8,6 +8,7 @@ from kgtool.database.session import Database
 from kgtool.datasets import DATASETS
 from kgtool.errors import KgtoolError
 
+RELATIONS = "relations"  # the kind of a user's own table of relations
 NO_MAPS = "none"  # stands for an empty set of drug maps, and is its fingerprint
 SHARED_MAPS = "drug-map"  # kgtool 0.1 loaded drug maps under this name, for all datasets
 
@@ -20,6 +21,16 @@ def stored_loads(db: Database) -> dict[str, dict[str, Any]]:
 def loaded_datasets(db: Database) -> list[str]:
     """The sources that brought patients."""
     return [row["dataset"] for row in db.read(statement("database/datasets"))]
+
+
+def kind_of(load: dict[str, Any]) -> str:
+    """The kind of files that a ``load`` came from. One that does not say is named after it."""
+    return str(load.get("kind", load["source"]))
+
+
+def relates_codes(loads: dict[str, dict[str, Any]]) -> bool:
+    """Whether one of the ``loads`` makes a concept graph without UMLS."""
+    return any(load.get("vocabulary") or kind_of(load) == RELATIONS for load in loads.values())
 
 
 def own_maps(dataset: str) -> str:
@@ -57,6 +68,6 @@ def _problem(source: str, load: dict[str, Any]) -> str:
     if source == "notes":
         state = "out of date" if load["state"] == "stale" else "unfinished"
         return f"The extraction of notes is {state}. Run `kgtool extract` again."
-    name = source.removesuffix(SHARED_MAPS).removesuffix("-") or "mimic3"  # or its drug maps
-    kind = DATASETS[name].command if name in DATASETS else source
-    return f"The load of {source} is unfinished. Run the same `kgtool load {kind}` again."
+    kind = kind_of(load).removesuffix(SHARED_MAPS).removesuffix("-") or "mimic3"  # or its maps
+    command = DATASETS[kind].command if kind in DATASETS else kind
+    return f"The load of {source} is unfinished. Run the same `kgtool load {command}` again."

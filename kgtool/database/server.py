@@ -208,7 +208,9 @@ class PrivateServer:
 
     def _await(self, process: psutil.Process) -> None:
         polls = 0
-        while not listening(process) >= {self.ports()[name] for name in _PORTS}:
+        ports = {self.ports()[name] for name in _PORTS}
+        # Listing a process's ports is slow, and would take processor time from the server's start.
+        while not (all(map(_answers, ports)) and listening(process) >= ports):
             if not alive(process):
                 cause = failure(self._console.read_text("utf-8", "replace"))
                 raise KgtoolError(f"Neo4j did not start: {cause} Its log is {self._console}.")
@@ -219,6 +221,11 @@ class PrivateServer:
 
 def _memory(variable: str, *, share: float, most: int) -> str:
     return os.environ.get(variable) or f"{memory_share(share, most)}m"
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _free_port(wanted: int, held: ExitStack) -> int:

@@ -18,6 +18,7 @@ from kgtool.explanation.attribution import attribute, feature_effects
 from kgtool.explanation.context import Passage, mentions, named, passage, tying_paths
 from kgtool.explanation.drawing import ROOT, Drawing, relation_names
 from kgtool.explanation.subgraph import Faithfulness
+from kgtool.export.lab_levels import without_level
 from kgtool.modalities import MODALITIES
 from kgtool.ragged import Array
 from kgtool.runs.reloading import TaskModel
@@ -246,7 +247,11 @@ def _draw(
             {"passage": _quote(driver.passage), "cue": driver.passage.cue} if driver.passage else {}
         )
         number = drawing.node(
-            "Raises" if driver.effect > 0 else "Lowers", driver.key, driver.title, **facts, **quote
+            "Raises" if driver.effect > 0 else "Lowers",
+            without_level(driver.key),
+            driver.title,
+            **facts,
+            **quote,
         )
         drawing.edge(number, "EXPLAINS", stays[id_], f"{driver.effect:+.2f}", effect=driver.effect)
         drawn.setdefault(node, number)

@@ -18,13 +18,14 @@ from kgtool.data.graph import Graph
 from kgtool.data.order_dates import at_end_of_day, orders_are_dates
 from kgtool.data.visits import keys_in
 from kgtool.database import Database, connect, finished_loads
-from kgtool.database.loads import loaded_datasets
+from kgtool.database.loads import kind_of, loaded_datasets, relates_codes
 from kgtool.datasets import DATASETS
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
 from kgtool.export.cohorts import PublishedCohort, choose_cohort
 from kgtool.export.cooccurrence import cooccurrence_edges
 from kgtool.export.graphs import Pair, tree_graph, umls_graph
+from kgtool.export.lab_levels import fit_cuts, with_levels
 from kgtool.export.labels import read_labels
 from kgtool.export.names import NameEncoder
 from kgtool.export.records import (
@@ -90,11 +91,12 @@ def export_graph(
         about["dataset"] = dataset = _choose_dataset(db, dataset)
         if graph == "umls":
             about["sources"] = _choose_sources(loads, sources)
-            _require_relations(db)
-        with_notes = notes and graph == "umls"
+            if not relates_codes(loads):
+                _require_relations(db)
+        with_notes = notes and graph == "umls" and "umls" in loads
         about["extraction"] = _extraction(db, dataset, loads) if with_notes else None
         with_reasons = loads[dataset].get("reasons", False)
-        about["facts"] = DATASETS[dataset].facts | {"reasons": with_reasons}
+        about["facts"] = DATASETS[kind_of(loads[dataset])].facts | {"reasons": with_reasons}
         modalities = [name for name in MODALITIES if name != "notes" or with_notes]
         records = read_records(db, dataset, modalities, with_reasons=with_reasons)
         if members := cohort and _cohort(db, dataset, cohort, records.visits, chosen):
@@ -102,12 +104,15 @@ def export_graph(
             about["cohort"] = members.flow
         visits, about["patients_left_out"] = with_split(records.visits, chosen)
         records = _with_order_times(replace(records, visits=visits))
+        if cuts := fit_cuts(visits):
+            about["lab_cuts"] = cuts
+        records = with_levels(records, cuts)
         built = build_graph(
             records,
             graph,
             protocol,
             loads[dataset].get("labels"),
-            lambda cuis: read_relations(db, cuis, about["sources"], loads["umls"]["sources"]),
+            lambda cuis: read_relations(db, cuis, about["sources"], umls_sources(loads)),
         )
     if members:
         built = replace(built, codes=members.relabel(built.codes, visits, protocol))
@@ -143,7 +148,7 @@ def build_graph(
         graph: The kind of graph, such as ``umls``.
         protocol: Under ``strict``, only what training patients have counts as known.
         drug_labels: The classes to predict, where the dataset fixes them.
-        relations: Gives the related pairs among some CUIs.
+        relations: Gives the related pairs among some nodes.
     """
     visits = records.visits
     training = visits.filter(pc.equal(visits["split"], "train"))
@@ -179,7 +184,7 @@ def store(workspace: Workspace, graph: Graph, records: Records, about: dict[str,
 def _choose_dataset(db: Database, wanted: str | None) -> str:
     loaded = loaded_datasets(db)
     if not loaded:
-        raise KgtoolError("No patients are loaded. Run `kgtool load mimic PATH` first.")
+        raise KgtoolError("No patients are loaded. `kgtool load --help` lists the formats.")
     if wanted is None and len(loaded) > 1:
         raise KgtoolError(f"Several datasets are loaded. Give --dataset {' or '.join(loaded)}.")
     return require_choice("loaded dataset", wanted or loaded[0], loaded)
@@ -187,8 +192,11 @@ def _choose_dataset(db: Database, wanted: str | None) -> str:
 
 def _choose_sources(loads: dict[str, Any], wanted: str | Iterable[str] | None) -> list[str]:
     if "umls" not in loads:
+        if relates_codes(loads):
+            return []
         raise KgtoolError(
-            "The umls graph needs UMLS. Run `kgtool load umls PATH`, or give --graph icd-atc-co."
+            "The umls graph needs UMLS, OMOP's vocabulary or relations of your own. "
+            "Run `kgtool load umls PATH`, or give --graph icd-atc-co."
         )
     if "notes" in loads and loads["notes"]["umls"] != loads["umls"]["fingerprint"]:
         raise KgtoolError("The notes were read with another UMLS release. Run `kgtool extract`.")
@@ -235,19 +243,26 @@ def note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:
     return concepts.assign(known=concepts["key"].isin(keys_in(known_visits, "concepts")))
 
 
+def umls_sources(loads: dict[str, Any]) -> list[str]:
+    """The vocabularies of the UMLS among the ``loads``, if there is one."""
+    return list(loads.get("umls", {}).get("sources", []))
+
+
 def read_relations(
-    db: Database, cuis: list[str], sources: list[str], loaded: list[str], have: Iterable[str] = ()
+    db: Database, keys: list[str], sources: list[str], loaded: list[str], have: Iterable[str] = ()
 ) -> list[Pair]:
-    """The related pairs among ``cuis``, less those between two that we ``have`` already.
+    """The related pairs among the nodes with ``keys``, less those between two that we ``have``.
 
     Of the vocabularies that are ``loaded``, only the relations of ``sources`` count.
     """
-    wanted = set(cuis)
-    starts = sorted(wanted.difference(have))
+    wanted = set(keys)
+    starts = [[key, *key.split(":", 1)] for key in sorted(wanted.difference(have))]
     text = statement("export/relations", arrow="->" if len(starts) == len(wanted) else "-")
+    with_codes = db.read(statement("export/any_code_relation"))[0]["found"]
 
-    def read(part: list[str]) -> list[Pair]:
-        rows = db.collected(text, cuis=part, sources=sources, loaded=loaded)
-        return [(cui, other) for cui, others in rows for other in others if other in wanted]
+    def read(part: list[list[str]]) -> list[Pair]:
+        rows = db.collected(text, nodes=part, sources=sources, loaded=loaded, with_codes=with_codes)
+        return [(key, other) for key, others in rows for other in others if other in wanted]
 
-    return [pair for pairs in in_threads(read, in_parts(starts, 2_000)) for pair in pairs]
+    found = (pair for pairs in in_threads(read, in_parts(starts, 2_000)) for pair in pairs)
+    return [(a, b) for a, b in found if a != b]  # two codes may have one concept

@@ -15,8 +15,9 @@ from kgtool.data.order_dates import at_end_of_day
 from kgtool.data.visits import UPCOMING
 from kgtool.database import Database, finished_loads
 from kgtool.errors import KgtoolError
-from kgtool.export.build import note_concepts, read_relations
+from kgtool.export.build import note_concepts, read_relations, umls_sources
 from kgtool.export.graphs import tree_graph, umls_graph, with_ancestors
+from kgtool.export.lab_levels import with_levels
 from kgtool.export.names import NameEncoder
 from kgtool.export.provenance import missing_inputs, require_same_method, require_same_parts
 from kgtool.export.records import Records, read_records
@@ -53,6 +54,7 @@ def current_cohort(
     records = read_records(
         db, dataset, {*CORE, *read}, with_reasons=about["facts"]["reasons"], patients=patients
     )
+    records = with_levels(records, about.get("lab_cuts", {}))
     visits = records.visits
     if absent := set(patients) - set(visits["patient"].to_pylist()):
         raise KgtoolError(f"{dataset} has no patient {min(absent)} with a visit. Check the id.")
@@ -60,8 +62,7 @@ def current_cohort(
     notices = list(missing_inputs(about, visits, read, export))
     if about["orders"].get("dates_only"):
         visits = at_end_of_day(visits)
-    loaded_sources = loads["umls"]["sources"] if about["graph"] == "umls" else []
-    extended = _extend(db, about, graph, records, loaded_sources)
+    extended = _extend(db, about, graph, records, umls_sources(loads))
     return Cohort(extended, _with_upcoming(visits), about), notices
 
 

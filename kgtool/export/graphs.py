@@ -3,13 +3,14 @@
 A node that is not known receives messages from known nodes and sends none.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
 from kgtool.data.graph import Edges, Graph, rows_of
-from kgtool.export.vocabulary import known_first
+from kgtool.export.vocabulary import ancestry, known_first
 from kgtool.modalities import CODED
 
 Pair = tuple[str, str]
@@ -40,28 +41,25 @@ def umls_graph(
 ) -> Graph:
     """The concepts of the codes, their ancestors and the notes, with every relation among them.
 
-    A code that UMLS lacks is a node of its own, under its own name and tied to its parent.
+    A code that UMLS lacks is a node of its own, under its own name and tied to its parent. Where a
+    known code has a relation to another code, that one joins the graph, with its ancestors.
 
     Args:
         codes: Those in use.
-        tree: They and their ancestors, with their parents and concepts.
+        tree: They and those others, with their parents, related codes and concepts.
         concepts: The key, name and known flag of the notes' concepts.
         relations: Gives the related pairs among some keys.
     """
     node_of = tree["cui"].fillna(tree.index.to_series())
     name_of = tree["concept_name"].fillna(tree["name"])
-    paths = with_ancestors(codes)
+    paths = _with_related(with_ancestors(codes), tree)
     own = paths[paths["key"].map(tree["cui"]).isna()]
-    of_codes = paths.assign(
-        key=paths["key"].map(node_of),
-        name=paths["key"].map(name_of),
-        only_for=_optional_kind(paths),
-    )
+    of_codes = paths.assign(key=paths["key"].map(node_of), name=paths["key"].map(name_of))
+    rows = pd.concat([of_codes, concepts.assign(kind="note")])
     # Of a concept's several rows the first counts, so those that every model has go first.
-    rows = pd.concat([of_codes, concepts]).sort_values(
-        "only_for", na_position="first", kind="stable"
-    )
+    rows = rows.sort_values("kind", key=lambda kind: kind.isin(_OPTIONAL_KINDS), kind="stable")
     nodes = known_first(rows.assign(kind="concept"))
+    nodes = nodes.assign(only_for=nodes["key"].map(_only_for(rows)).astype("str"))
 
     ties = [(key, parent) for key in own["key"][own["known"]] for parent in tree["parents"][key]]
     for kind, without in codes[codes["key"].isin(own["key"])].groupby("kind"):
@@ -76,6 +74,27 @@ def with_ancestors(codes: pd.DataFrame) -> pd.DataFrame:
     above = codes[codes["known"]].explode("ancestors").dropna(subset="ancestors")
     both = pd.concat([codes, above.assign(key=above["ancestors"])])
     return known_first(both[["key", "kind", "known"]].astype({"key": "str"}))
+
+
+def _with_related(paths: pd.DataFrame, tree: pd.DataFrame) -> pd.DataFrame:
+    known = paths[paths["known"]]
+    related = known.assign(key=known["key"].map(tree["related"])).explode("key").dropna()
+    if related.empty:
+        return paths
+    related = related.drop_duplicates().astype({"key": "str"})
+    related = related.assign(ancestors=related["key"].map(ancestry(tree)))
+    return known_first(pd.concat([paths, with_ancestors(related)]))
+
+
+def _only_for(rows: pd.DataFrame) -> dict[str, str]:
+    """The kinds, with spaces, of each known key that only optional kinds of code bring in."""
+    known = rows[rows["known"]]
+    is_optional = known["kind"].isin(_OPTIONAL_KINDS)
+    only = known[~known["key"].isin(known["key"][~is_optional])]
+    kinds = defaultdict[str, set[str]](set)
+    for key, kind in zip(only["key"], only["kind"], strict=True):
+        kinds[key].add(kind)
+    return {key: " ".join(sorted(own)) for key, own in kinds.items()}
 
 
 def _optional_kind(rows: pd.DataFrame) -> "pd.Series[str]":

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from kgtool.code_systems import STANDARD, system_named
 from kgtool.errors import KgtoolError
 from kgtool.loaders.files.formats import NoHeader
 from kgtool.loaders.files.tables import Table
@@ -20,11 +21,6 @@ from kgtool.modalities import CODED
 from kgtool.stored import file_fingerprint
 from kgtool.text_files import read_text
 
-_SYSTEMS = ("ICD9CM", "ICD10CM", "SNOMEDCT", "ATC", "RXNORM", "ICD9PROC", "ICD10PCS")
-_SPELLINGS = {name: name for name in _SYSTEMS} | {
-    "9": "ICD9CM", "ICD9": "ICD9CM", "10": "ICD10CM", "ICD10": "ICD10CM",
-    "SNOMED": "SNOMEDCT", "SNOMEDCTUS": "SNOMEDCT",
-}  # fmt: skip
 _EXAMPLES = 5
 _ATC_GROUP = re.compile(r"[A-Z](\d\d[A-Z]?)?")  # levels 1 to 3
 
@@ -83,7 +79,12 @@ class LabelList:
                 spelt[spelling].append(key)
         groups: dict[str, str | None] = {}
         unmatched: dict[tuple[str, str | None], None] = {}
+        systems = dict.fromkeys([*STANDARD, *sorted({key.partition(":")[0] for key in keys})])
         for row in self.rows:
+            if row.system and row.system not in systems:
+                raise KgtoolError(
+                    f"{self.path} has the system {row.system}. Choose from: {', '.join(systems)}."
+                )
             found = _keys(spelt, row.code, row.system)
             if len(found) > 1:
                 raise KgtoolError(
@@ -145,8 +146,7 @@ def _table(path: Path) -> tuple[list[tuple[Any, ...]], list[str]]:
     """The rows and, where no column gives labels, the names of those that might have meant to."""
     with tempfile.TemporaryDirectory() as folder, staging(Path(folder)) as staged:
         table = Table(staged, path, "code")
-        if "label" not in table.header:
-            table.rename("group", "label")
+        table.rename("group", "label")
         table.read("listed", {"code": "text"}, system="id", label="id")
         rows = staged.sql.execute("SELECT code, system, label FROM listed").fetchall()
     unread = [name for name in table.header if name not in ("", "code", "system")]
@@ -173,13 +173,8 @@ def _listed(path: Path, code: str | None, system: str | None, group: str | None)
         raise KgtoolError(f"{path} has a row for {group or system} without a code. Correct it.")
     if re.fullmatch(r"\d([.,]\d+)?E\+\d+|\d+,\d+|\d{4,}\.0+", code):
         raise KgtoolError(f"{path} has the code {code}, saved as a number. Save the codes as text.")
-    spelling = re.sub(r"[\W_]", "", prefix or system or "").upper()
-    if spelling and spelling not in _SPELLINGS:
-        raise KgtoolError(
-            f"{path} has the system {prefix or system}. Choose from: {', '.join(_SYSTEMS)}."
-        )
     group = unicodedata.normalize("NFC", " ".join((group or "").split()))
-    return ListedCode(code, _SPELLINGS.get(spelling), group or None, is_text)
+    return ListedCode(code, system_named(prefix or system or "") or None, group or None, is_text)
 
 
 def _classes_under(keys: list[str], row: ListedCode) -> list[str]:

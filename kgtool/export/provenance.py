@@ -104,7 +104,7 @@ def require_same_parts(
                     f"{len(new):,} visits, such as {min(new)}, were loaded without their {part}, "
                     "which this run reads. Load their files again with that table and --add."
                 )
-        is_unlikely = modality.direct and (1 - share) ** len(visits) < CHANCE
+        is_unlikely = bool(modality.kind) and (1 - share) ** len(visits) < CHANCE
         if is_unlikely and not has_relationship(db, dataset, modality.relationship):
             raise KgtoolError(f"This run reads {name}, and {dataset} is loaded without them.")
 

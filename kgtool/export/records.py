@@ -29,7 +29,9 @@ _DIRECT = [modality for modality in MODALITIES.values() if modality.direct]
 _ROW = pa.schema({
     **_FACTS, "drugs": _NUMBERS, "drug_times": _NUMBERS, "coded_orders": _NUMBERS,
     "concepts": pa.list_(_NUMBERS), "concept_times": _NUMBERS,
-    **{modality.column: _NUMBERS for modality in _DIRECT},
+    "labs": _NUMBERS, "lab_times": _NUMBERS, "lab_values": pa.list_(pa.list_(pa.float64())),
+    "lab_seconds": pa.list_(_NUMBERS),
+    **{column: _NUMBERS for modality in _DIRECT for column in (modality.column, modality.times)},
 })  # fmt: skip
 
 
@@ -37,7 +39,8 @@ _ROW = pa.schema({
 class Records:
     """``visits`` name their codes and concepts by key, which indexes the other two tables.
 
-    ``tree`` holds the codes in use and their ancestors: name, parents, cui and concept_name.
+    ``tree`` holds the codes in use, those that their relations lead to, and the ancestors of both:
+    name, parents, related, cui and concept_name. Labs are their tests, with NaN for no value.
     ``orders`` counts the drug orders that are ``coded``, and those of them that are ``mapped``. An
     export adds whether they have ``dates_only``.
     """
@@ -67,22 +70,22 @@ def read_records(
     """
     whose: dict[str, Any] = {"dataset": dataset, "patients": patients or all_patients(db, dataset)}
     raw = _read_visits(db, **whose, modalities=modalities)
-    direct = {each.column: _items(raw, id=each.column).drop_duplicates() for each in _DIRECT}
+    direct = {each: _earliest(_items(raw, id=each.column, time=each.times)) for each in _DIRECT}
+    labs = _lab_results(raw)
     orders = _items(raw, drug="drugs", time="drug_times", coded="coded_orders")
     mentions = _mentions(raw)
 
     classes = _frame(db, "drug_classes", ["drug", "id"]).astype(np.int64)
-    drugs = orders.merge(classes).groupby(["visit", "id"], as_index=False).agg(time=("time", "min"))
-    used = np.unique(np.concatenate([each["id"] for each in (drugs, *direct.values())])).tolist()
-    columns = ["id", "key", "name", "parents", "cui", "concept_name"]
-    tree = _frame(db, "code_trees", columns, codes=used)
+    drugs = _earliest(orders.merge(classes))
+    tree = _code_tree(db, np.concatenate([each["id"] for each in (drugs, labs, *direct.values())]))
     mentioned = mentions["id"].unique().tolist()
     concepts = _frame(db, "concepts", ["id", "key", "name"], concepts=mentioned)
 
     count = len(raw)
     lists: dict[str, pa.Array] = {}
-    for column, items in direct.items():
-        lists |= _lists(count, items, tree, key=column)
+    for modality, items in direct.items():
+        lists |= _lists(count, items, tree, key=modality.column, time=modality.times)
+    lists |= _lists(count, labs, tree, key="labs", time="lab_times", value="lab_values")
     lists |= _lists(count, drugs, tree, key="drugs", time="drug_times")
     names = {"key": "concepts", "time": "concept_times", "negated": "negated"}
     lists |= _lists(count, mentions, concepts, **names)
@@ -157,27 +160,59 @@ def _implied(db: Database, whose: dict[str, Any], visits: pa.Table) -> pa.Array:
 def _read_visits(
     db: Database, dataset: str, patients: list[str], modalities: Collection[str]
 ) -> pa.Table:
-    direct = [
-        statement("export/direct_codes", type=each.relationship)
-        if each.name in modalities
-        else "[]"
+    direct = "".join(
+        statement(
+            "export/direct_codes",
+            name=each.name,
+            type=each.relationship,
+            column=each.column,
+            times=each.times,
+        )
         for each in _DIRECT
-    ]
-    text = statement("export/visits", direct_codes=",".join(direct))
-    with_notes = "notes" in modalities
-    own = {"with_notes": with_notes, "unknown": UNKNOWN_TIME}
+    )
+    columns = ", ".join(f"{each.column}, {each.times}" for each in _DIRECT)
+    text = statement("export/visits", direct_codes=direct, direct_columns=columns)
+    is_dense = "notes" in modalities or has_relationship(db, dataset, "MEASURED")
+    own = {"read": list(modalities), "unknown": UNKNOWN_TIME}
 
     def read(part: list[str]) -> pa.RecordBatch:
         rows = db.collected(text, dataset=dataset, patients=part, **own)
         return from_rows(rows, _ROW).sort_by([("patient", "ascending"), ("position", "ascending")])
 
-    parts = in_parts(sorted(patients), 100 if with_notes else 1_000)
+    parts = in_parts(sorted(patients), 100 if is_dense else 1_000)
     batches = in_threads(read, tqdm(parts, "Reading visits", disable=None, leave=False))
     return pa.Table.from_batches(batches, _ROW)
 
 
 def _frame(db: Database, query: str, columns: list[str], **parameters: Any) -> pd.DataFrame:
     return pd.DataFrame(db.collected(statement(f"export/{query}"), **parameters), columns=columns)
+
+
+def _code_tree(db: Database, used: Array) -> pd.DataFrame:
+    columns = ["id", "key", "name", "parents", "cui", "concept_name", "related"]
+    tree = _frame(db, "code_trees", columns, codes=np.unique(used).tolist())
+    if further := sorted({id_ for ids in tree["related"] for id_ in ids}.difference(tree["id"])):
+        tree = pd.concat([tree, _frame(db, "code_trees", columns, codes=further)])
+        tree = tree.drop_duplicates("id")
+    keys = dict(zip(tree["id"], tree["key"], strict=True))
+    related = [sorted(keys[id_] for id_ in ids if id_ in keys) for ids in tree["related"]]
+    return tree.assign(related=pd.Series(related, tree.index, object))
+
+
+def _earliest(items: pd.DataFrame) -> pd.DataFrame:
+    return items.groupby(["visit", "id"], as_index=False).agg(time=("time", "min"))
+
+
+def _lab_results(raw: pa.Table) -> pd.DataFrame:
+    """A row per value, and one without a value for a test whose first result had none."""
+    tests = _items(raw, id="labs", time="lab_times")
+    values = pc.list_flatten(raw["lab_values"])
+    test = owners(list_sizes(values))
+    seconds = np.asarray(pc.list_flatten(raw["lab_seconds"], recursive=True))
+    results = tests.iloc[test].assign(value=np.asarray(pc.list_flatten(values)))
+    results["time"] += seconds
+    has_first_value = np.bincount(test[seconds == 0], minlength=len(tests)) > 0
+    return pd.concat([results, tests[~has_first_value].assign(value=np.nan)], ignore_index=True)
 
 
 def _items(raw: pa.Table, **columns: str) -> pd.DataFrame:
@@ -205,7 +240,8 @@ def _lists(
     vocabulary = vocabulary.sort_values("key")
     values: dict[str, Array] = {name: items[name].to_numpy() for name in items.columns}
     values["key"] = pd.Index(vocabulary["id"]).get_indexer(pd.Index(items["id"]))
-    order = _order([values[name] for name in ("visit", "time", "key", "negated") if name in values])
+    precedence = "visit", "time", "key", "negated"
+    order = _order([values[name] for name in precedence if name in values])
     sizes = np.bincount(values["visit"], minlength=visits)
     lists = {}
     for name, column in names.items():
@@ -225,7 +261,8 @@ def _order(columns: list[Array]) -> Array:
     for column in columns:
         ranks, distinct = pd.factorize(column, sort=True)
         if span * len(distinct) >= 2**63:
-            key, span = pd.factorize(key, sort=True)[0], len(key)
+            key = pd.factorize(key, sort=True)[0]
+            span = len(key)
         key = key * len(distinct) + ranks
-        span = span * len(distinct)
-    return key.argsort()
+        span *= len(distinct)
+    return key.argsort(kind="stable")

@@ -36,8 +36,8 @@ def read_split(path: Path) -> dict[str, str]:
     """Read the table ``path``, with the columns ``patient`` (or ``subject_id``) and ``split``."""
     with tempfile.TemporaryDirectory() as folder, staging(Path(folder)) as staged:
         table = Table(staged, path, "split")
-        id_ = next((name for name in _ID_COLUMNS if name in table.header), "patient")
-        table.read("chosen", {id_: "id", "split": "text"})
+        id_ = table.first_of(*_ID_COLUMNS) or "patient"
+        table.read("chosen", {id_: "key", "split": "text"})
         rows = staged.sql.execute(f"SELECT {id_}, lower(split) FROM chosen").fetchall()
     chosen: dict[str, str] = {}
     for patient, split in rows:

@@ -1,5 +1,6 @@
 """The codes and concepts that visits use, and which of them the graph may learn from."""
 
+from collections.abc import Callable
 from functools import cache
 
 import pandas as pd
@@ -20,15 +21,7 @@ def code_table(
         tree: The codes and their ancestors, with their parents, names and concepts.
         drug_labels: The dataset's own list of drug classes. Otherwise the labels are known codes.
     """
-    parents = tree["parents"].to_dict()
-
-    @cache
-    def ancestors(key: str) -> list[str]:
-        found = list(parents[key])
-        for ancestor in found:  # grows as it is read; a user's edge may have made a cycle
-            found += [parent for parent in parents[ancestor] if parent not in found]
-        return [ancestor for ancestor in found if ancestor != key]
-
+    ancestors = ancestry(tree)
     fixed = {f"ATC:{code}" for code in drug_labels or ()}
     rows = []
     for kind, modality in CODED.items():
@@ -40,6 +33,20 @@ def code_table(
     codes = codes.astype({"key": "str", "kind": "str", "known": bool, "label": bool})
     codes.insert(1, "name", codes["key"].map(tree["name"]))
     return known_first(codes.assign(has_concept=codes["key"].map(tree["cui"]).notna()))
+
+
+def ancestry(tree: pd.DataFrame) -> Callable[[str], list[str]]:
+    """A function that gives the ancestors of a key of the ``tree``, from the nearest up."""
+    parents = tree["parents"].to_dict()
+
+    @cache
+    def ancestors(key: str) -> list[str]:
+        found = list(parents[key])
+        for ancestor in found:  # grows as it is read; a user's edge may have made a cycle
+            found += [parent for parent in parents[ancestor] if parent not in found]
+        return [ancestor for ancestor in found if ancestor != key]
+
+    return ancestors
 
 
 def known_first(rows: pd.DataFrame) -> pd.DataFrame:

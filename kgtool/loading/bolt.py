@@ -12,10 +12,12 @@ from kgtool.loaders.staging import Staged
 from kgtool.loading.columns import by_node_id, cell, properties
 from kgtool.loading.differences import Stored
 from kgtool.parallel import in_threads
+from kgtool.ragged import from_rows, in_parts
 
 NODE_BATCH = 5_000
 NOTE_BATCH = 1_000
 EDGE_BATCH = 10_000
+_IDS = pa.schema({"key": pa.string(), "id": pa.int64()})
 _BY_CUI = dict.fromkeys(("Concept", "Medicine", "Retired"), ("cui",))
 _KEYS = {**_BY_CUI, "Code": ("system", "code"), "Mapping": ("id",)}
 _DROPS = {"Concept": "load/drop_concepts", "Code": "load/drop_codes"}
@@ -33,9 +35,12 @@ def write_tables(db: Database, staged: Staged, stored: Stored | None) -> None:
     quicker, and safe to repeat because an update writes only those that the graph lacks.
     """
     for label in staged.nodes:
-        if stored:
+        if stored or label == "Concept":
             _restore_placeholders(db, staged, label)
-        _write_nodes(db, staged, label)
+        ids = _write_nodes(db, staged, label)
+        if label == "Code" and staged.concepts:
+            ids = pa.concat_tables([ids, _concept_nodes(db, staged.concepts)])
+        staged.sql.register(f"ids_{label}", ids)
     for (tail, kind, head), table in staged.edges.items():
         edges = by_node_id(staged, (tail, kind, head))
         if stored:
@@ -64,14 +69,14 @@ def _drop_nodes(db: Database, staged: Staged, label: str, nodes: list[int]) -> N
     db.write_batches(text, nodes, size=500, loaded=list(loaded), cleared=dict.fromkeys(cleared))
 
 
-def _write_nodes(db: Database, staged: Staged, label: str) -> None:
-    """Also makes the table ``ids_<label>``, which gives each key its node."""
+def _write_nodes(db: Database, staged: Staged, label: str) -> pa.Table:
+    """Returns each key with the id of its node."""
     table = staged.nodes[label]
     selected, values = _columns(staged, table)
     key = ", ".join(f"{name}: {values.pop(name)}" for name in _KEYS.get(label, ("dataset", "id")))
     if label != "Code":
         values["load"] = "$source"
-    assignments = ", ".join(f"n.{name} = {value}" for name, value in values.items())
+    assignments = ", ".join(f"n.`{name}` = {value}" for name, value in values.items())
     text = statement("load/nodes", label=label, key=key, assignments=assignments)
 
     def write(rows: pa.RecordBatch) -> pa.RecordBatch:
@@ -81,11 +86,19 @@ def _write_nodes(db: Database, staged: Staged, label: str) -> None:
 
     query = f"SELECT key{selected} FROM {table} t"
     size = NOTE_BATCH if label == "Note" else NODE_BATCH
-    found = pa.Table.from_batches(
-        in_threads(write, _read(staged, query, size, label, staged.size(table))),
-        pa.schema({"key": pa.string(), "id": pa.int64()}),
-    )
-    staged.sql.register(f"ids_{label}", found)
+    batches = in_threads(write, _read(staged, query, size, label, staged.size(table)))
+    return pa.Table.from_batches(batches, _IDS)
+
+
+def _concept_nodes(db: Database, cuis: list[str]) -> pa.Table:
+    """As ``_write_nodes``. A concept that is not loaded has a placeholder, so any order will do."""
+    found = db.collected(statement("load/placeholders"), source="umls", label="Concept")
+    for part in in_parts(cuis, NODE_BATCH):
+        found += db.collected(statement("load/find_concepts"), cuis=part)
+    missing = sorted(set(cuis).difference(cui for _, cui in found))
+    for part in in_parts(missing, NODE_BATCH):
+        found += db.write(statement("load/await_concepts"), cuis=part)[0]["nodes"]
+    return pa.Table.from_batches([from_rows([(cui, node) for node, cui in found], _IDS)])
 
 
 def _write_edges(db: Database, staged: Staged, kind: str, edges: str, count: int) -> None:
@@ -108,7 +121,7 @@ def _columns(staged: Staged, table: str) -> tuple[str, dict[str, str]]:
     kinds = properties(staged, table)
     selected = "".join(f', {cell(name, kind)} AS "{name}"' for name, kind in kinds.items())
     return selected, {
-        name: f"{kind}(${name}[i])" if kind == "localdatetime" else f"${name}[i]"
+        name: f"{kind}($`{name}`[i])" if kind == "localdatetime" else f"$`{name}`[i]"
         for name, kind in kinds.items()
     }
 

@@ -11,6 +11,8 @@ def properties(staged: Staged, table: str) -> dict[str, str]:
         "INTEGER": "long",
         "BIGINT": "long",
         "DOUBLE": "double",
+        "DOUBLE[]": "double[]",
+        "BIGINT[]": "long[]",
         "BOOLEAN": "boolean",
         "TIMESTAMP": "localdatetime",
     }

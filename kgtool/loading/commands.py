@@ -1,22 +1,19 @@
-"""The loads. Each checks all of its files before the first write."""
+"""What every load does: it checks all of its files before the first write."""
 
 import logging
 import os
-import pkgutil
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 from kgtool.database import connect, database_status, stored_loads
 from kgtool.database.admin import scratch
-from kgtool.database.loads import NO_MAPS
+from kgtool.database.loads import NO_MAPS, SHARED_MAPS
 from kgtool.database.session import exclusive
-from kgtool.datasets import by_command
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.loaders.drug_maps.reader import read_drug_maps
 from kgtool.loaders.staging import Staged, staging
-from kgtool.loaders.umls.reader import read_umls
 from kgtool.loading.planning import Mode, plan, plan_maps
 from kgtool.loading.report import LoadReport, report, sizes
 from kgtool.loading.store import METHODS, store
@@ -24,139 +21,26 @@ from kgtool.workspace import File, Home, Workspace
 
 log = logging.getLogger(__name__)
 
-_WHERE_UMLS = (
-    "With a UMLS licence, download the Metathesaurus Full Subset from "
-    "https://www.nlm.nih.gov/research/umls/"
-)
+Reader = Callable[[Staged], None]
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
+_RESERVED = re.compile(rf"umls|notes|link|.*{SHARED_MAPS}")
 
 
-def load_umls(
-    path: File | None = None,
-    *,
-    sources: str | Iterable[str] | None = None,
-    trimmed: bool = False,
-    replace: bool = False,
-    method: str = "auto",
-    home: Home = None,
+def run_load(
+    readers: Mapping[str, Reader], mode: Mode, method: str, home: Home, maps: Sequence[Path] = ()
 ) -> LoadReport:
-    """Load a UMLS release.
+    """Read, plan and write.
 
     Args:
-        path: Its folder, its META folder or NLM's zip. By default, ``KGTOOL_UMLS``.
-        sources: The vocabularies to load. By default, every English one.
-        trimmed: Accept tables that are shorter than MRFILES says.
-        replace: Put it in the place of another release.
-        method: ``importer`` or ``bolt``, to force one way of writing.
+        readers: By the name to load under. The empty name leaves it to the reader.
+        mode: What to do about what is loaded under those names.
+        method: How to write.
         home: The workspace.
+        maps: The drug maps of the one dataset.
     """
-    read = partial(
-        read_umls, path=_locate("umls", path, _WHERE_UMLS), sources=sources, trimmed=trimmed
-    )
-    return _load(read, _mode(False, replace), method, home)
-
-
-def load_mimic(
-    path: File | None = None,
-    *,
-    notes: File | None = None,
-    drug_maps: File | Iterable[File] = (),
-    add: bool = False,
-    replace: bool = False,
-    method: str = "auto",
-    home: Home = None,
-) -> LoadReport:
-    """Load MIMIC-III or IV.
-
-    Args:
-        path: Its folder or PhysioNet's zip. By default, ``KGTOOL_MIMIC``.
-        notes: MIMIC-IV's separate download of notes.
-        drug_maps: Tables between NDCs, RxNorm ids and ATC classes for this dataset, or ``none``.
-        add: Add these patients, visits and maps to those that are loaded.
-        replace: Put them in the place of those that are loaded. Tables that are not given stay.
-        method: ``importer`` or ``bolt``, to force one way of writing.
-        home: The workspace.
-    """
-    read = _reader("mimic", path, notes=_optional(notes))
-    given = [drug_maps] if isinstance(drug_maps, str | os.PathLike) else drug_maps
-    maps = sorted({Path(file).expanduser() for file in given})
-    return _load(read, _mode(add, replace), method, home, maps)
-
-
-def load_gbert(
-    path: File | None = None,
-    *,
-    admissions: File | None = None,
-    add: bool = False,
-    replace: bool = False,
-    method: str = "auto",
-    home: Home = None,
-) -> LoadReport:
-    """Load the G-BERT benchmark.
-
-    Args:
-        path: Its repository's folder or zip, or its data folder. By default, ``KGTOOL_GBERT``.
-        admissions: MIMIC-III's ADMISSIONS table, which puts the visits in time order.
-        add: Add these patients and visits to those that are loaded.
-        replace: Put them in the place of those that are loaded.
-        method: ``importer`` or ``bolt``, to force one way of writing.
-        home: The workspace.
-    """
-    read = _reader("gbert", path, admissions=_optional(admissions))
-    return _load(read, _mode(add, replace), method, home)
-
-
-def load_synthea(
-    path: File | None = None,
-    *,
-    add: bool = False,
-    replace: bool = False,
-    method: str = "auto",
-    home: Home = None,
-) -> LoadReport:
-    """Load Synthea's CSV export, with the diagnosis that each treatment is for.
-
-    Args:
-        path: Its folder or zip. By default, ``KGTOOL_SYNTHEA``.
-        add: Add these patients and visits to those that are loaded.
-        replace: Put them in the place of those that are loaded. Tables that are not given stay.
-        method: ``importer`` or ``bolt``, to force one way of writing.
-        home: The workspace.
-    """
-    return load_dataset("synthea", path, add=add, replace=replace, method=method, home=home)
-
-
-def load_dataset(
-    name: str,
-    path: File | None = None,
-    *,
-    add: bool = False,
-    replace: bool = False,
-    method: str = "auto",
-    home: Home = None,
-) -> LoadReport:
-    """Load any dataset, with the options that all of them have.
-
-    Args:
-        name: As after ``kgtool load``, such as ``synthea``.
-        path: Its folder or zip. By default, the variable ``KGTOOL_`` with the name in capitals.
-        add: Add these patients and visits to those that are loaded.
-        replace: Put them in the place of those that are loaded. Tables that are not given stay.
-        method: ``importer`` or ``bolt``, to force one way of writing.
-        home: The workspace.
-    """
-    return _load(_reader(name, path), _mode(add, replace), method, home)
-
-
-def _reader(name: str, path: File | None, **options: object) -> Callable[[Staged], None]:
-    dataset = by_command()[require_choice("dataset", name, by_command())]
-    path = _locate(name, path, dataset.where)
-    return partial(pkgutil.resolve_name(dataset.reader), path=path, **options)
-
-
-def _load(
-    read: Callable[[Staged], None], mode: Mode, method: str, home: Home, maps: Sequence[Path] = ()
-) -> LoadReport:
     require_choice("method", method, METHODS)
+    for name in filter(None, readers):
+        _check_name(name)
     workspace = Workspace.at(home)
     database_status(workspace)  # a wrong password shows now, not after minutes of reading
     with exclusive(workspace), scratch(workspace) as folder, ExitStack() as opened:
@@ -164,32 +48,47 @@ def _load(
         if maps:  # the quick check goes first
             staged_maps = opened.enter_context(staging(folder))
             read_drug_maps(staged_maps, [file for file in maps if file != Path(NO_MAPS)])
-        staged = opened.enter_context(staging(folder))
-        read(staged)
-        graph = sizes(staged)
+        sources = [opened.enter_context(staging(folder, name)) for name in readers]
+        for read, staged in zip(readers.values(), sources, strict=True):
+            read(staged)
+        graph = sizes(sources)
         with connect(workspace) as db, db.exclusive():
             loads = stored_loads(db)
-            changes = [plan(db, staged, loads.get(staged.source, {}), mode)]
+            changes = [plan(db, each, loads.get(each.source, {}), mode) for each in sources]
             if maps:
-                changes.append(plan_maps(db, staged_maps, staged.source, loads, mode))
+                changes.append(plan_maps(db, staged_maps, sources[0], loads, mode))
             for change in changes:
                 if change.removal and change.removal.counts:
                     log.warning("Removing from %s: %s", change.staged.source, change.removal)
             return report(db, changes, graph, store(db, changes, folder, method))
 
 
-def _mode(add: bool, replace: bool) -> Mode:
+def mode_of(add: bool, replace: bool) -> Mode:
+    """What the options ``add`` and ``replace`` ask for."""
     if add and replace:
         raise KgtoolError("Give --add or --replace, not both.")
     return "add" if add else "replace" if replace else "new"
 
 
-def _locate(name: str, path: File | None, where: str) -> Path:
-    variable = f"KGTOOL_{name.upper()}"
-    if found := _optional(path or os.environ.get(variable)):
-        return found
+def locate(command: str, path: File | None, where: str) -> Path:
+    """The ``path``, or else the variable of this ``command``. ``where`` says how to get it."""
+    variable = f"KGTOOL_{command.upper()}"
+    if found := path or os.environ.get(variable):
+        return Path(found).expanduser()
     raise KgtoolError(f"Give the path of the data, or set {variable}. {where}")
 
 
-def _optional(path: File | None) -> Path | None:
-    return Path(path).expanduser() if path else None
+def as_paths(files: File | Iterable[File]) -> list[Path]:
+    """One or several ``files``, each once and in order."""
+    given = [files] if isinstance(files, str | os.PathLike) else files
+    return sorted({Path(file).expanduser() for file in given})
+
+
+def _check_name(name: str) -> None:
+    """A name becomes part of a property's name, in SQL and in Cypher, and of folders' names."""
+    if not _NAME.fullmatch(name):
+        raise KgtoolError(
+            f"The name {name!r} will not do. Give --name up to 60 letters, digits, - and _."
+        )
+    if _RESERVED.fullmatch(name.lower()):
+        raise KgtoolError(f"kgtool uses the name {name} itself. Give another with --name.")

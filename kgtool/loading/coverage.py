@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kgtool.cypher import statement
 from kgtool.database import Database
+from kgtool.loading.drug_classes import OWN_CODE
 
 _MISSES = 5
 
@@ -13,7 +14,8 @@ _MISSES = 5
 class Coverage:
     """``orders`` counts by outcome: the ``via`` of the class, or ``unknown`` or ``uncoded``.
 
-    An order without a class is unknown if it has an NDC, and uncoded if it has none.
+    An order without a class is unknown if it has an NDC, and uncoded if it has none. With
+    another code, it counts as ``code``, and that code takes the place of a class.
     """
 
     dataset: str
@@ -55,7 +57,7 @@ def coverage(db: Database, dataset: str) -> Coverage:
     ):
         orders[via or ("unknown" if coded else "uncoded")] += count
         main_orders += main
-        if not via and main:
+        if via in (None, OWN_CODE) and main:
             missed[name] += main
     return Coverage(
         dataset,

@@ -42,18 +42,27 @@ class Stored:
         db: The graph.
         staged: The tables of the new load.
         nodes: The ids of the nodes to consider, by label. By default, all that the load made.
+        with_concepts: Whether its edges between codes may have concepts as ends.
     """
 
     def __init__(
-        self, db: Database, staged: Staged, nodes: dict[str, list[int]] | None = None
+        self,
+        db: Database,
+        staged: Staged,
+        nodes: dict[str, list[int]] | None = None,
+        with_concepts: bool = False,
     ) -> None:
         self._db = db
         self._staged = staged
         self._nodes = nodes or {label: self._owned(label) for label in staged.nodes}
+        if with_concepts:
+            text = statement("load/related_concepts")
+            self._nodes["Code"] += db.collected(text, source=staged.source)
         for label in staged.nodes:
             self._read_keys(label)
         for (tail, kind, _), table in staged.edges.items():
-            self._read_edges(kind, properties(staged, table), self._nodes.get(tail, []))
+            tails = self._nodes[tail] if tail in self._nodes else self._owned(tail)
+            self._read_edges(kind, properties(staged, table), tails)
 
     def surplus(self, label: str) -> list[int]:
         """The ids of the stored nodes with ``label`` that the staged tables lack."""
@@ -106,7 +115,9 @@ class Stored:
         return f"(SELECT {columns} FROM differing WHERE copies = 0)"
 
     def _surplus(self, label: str) -> str:
-        return f"(FROM stored_{label} ANTI JOIN {self._staged.nodes[label]} USING (key))"
+        own = "contains(key, ':')" if label == "Code" else "true"  # and not a concept among them
+        table = self._staged.nodes[label]
+        return f"(FROM stored_{label} ANTI JOIN {table} USING (key) WHERE {own})"
 
     def _owned(self, label: str) -> list[int]:
         source = self._staged.source

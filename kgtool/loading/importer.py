@@ -43,7 +43,8 @@ def import_tables(db: Database, staged: Staged, folder: Path) -> None:
 def _write_inputs(staged: Staged, folder: Path) -> Iterator[str]:
     """Write a CSV file for each table, and yield the importer's option for it."""
     (folder / "marker.csv").write_text(f":ID,format:long\n0,{FORMAT}\n")
-    (folder / "load.csv").write_text(f":ID,source,state\n1,{staged.source},writing\n")
+    load = f":ID,source,kind,state\n1,{staged.source},{staged.kind},writing\n"
+    (folder / "load.csv").write_text(load)
     yield from ("--nodes=Kgtool=marker.csv", "--nodes=Load=load.csv")
     owner = {"load": f"'{staged.source}'"}
     first = 2
@@ -76,7 +77,7 @@ def _cells(staged: Staged, table: str) -> dict[str, str]:
     cells = {}
     for name, kind in properties(staged, table).items():
         joined = f"nullif(array_to_string({cell(name, kind)}, '|'), '')"
-        cells[f"{name}:{kind}"] = joined if kind == "string[]" else cell(name, kind)
+        cells[f"{name}:{kind}"] = joined if kind.endswith("[]") else cell(name, kind)
     return cells
 
 

@@ -5,14 +5,12 @@ Only differences are written. The result depends on what is loaded, never on the
 
 import logging
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 from kgtool.cypher import statement
 from kgtool.database import Database, stored_loads
-from kgtool.database.loads import serving_maps
 from kgtool.datasets import DATASETS
-from kgtool.loading.drug_classes import DrugClassifier
+from kgtool.loading.drug_classes import classify_drugs
 from kgtool.loading.trees import CodeTrees, built_in_name
 
 log = logging.getLogger(__name__)
@@ -25,18 +23,23 @@ _LISTED_ON_CONCEPTS = ("SNOMEDCT", "RXNORM")
 
 def link(db: Database) -> None:
     log.info("Linking codes and drugs")
+    loads = stored_loads(db)
     drugs = db.read(statement("link/drugs"))
-    classes = _classify(db, drugs) if drugs else {}
+    classes = classify_drugs(db, drugs, loads) if drugs else {}
     stored = {
         (row["properties"].get("system"), row["properties"].get("code")): row
         for row in db.read(statement("link/codes"))
     }
+    # What each load calls a code, UMLS first.
+    naming = [f"{source}_name" for source in dict.fromkeys(["umls", *DATASETS, *sorted(loads)])]
+    for row in stored.values():
+        row["names"] = [row["properties"][key] for key in naming if key in row["properties"]]
     needed = {(system, code) for found in classes.values() for system, code, _ in found}
-    needed |= {key for key, row in stored.items() if _names(row["properties"]) or row["anchored"]}
+    needed |= {key for key, row in stored.items() if row["names"] or row["anchored"]}
     placed = {system: set(codes) for system, codes in db.stream(statement("link/placed_codes"))}
     in_umls = [key for key, row in stored.items() if "umls_name" in row["properties"]]
     parents = CodeTrees(placed, in_umls).parents(needed)
-    # A code that UMLS has placed since the last linking gives up the parent that it got then.
+    # A code that a load has placed since the last linking gives up the parent that it got then.
     parents |= {key: None for key, row in stored.items() if row["placed"]}
 
     db.write_batches(statement("link/set_codes"), _changed_codes(parents, stored), size=2000)
@@ -50,39 +53,10 @@ def link(db: Database) -> None:
         db.write(statement("link/meanings"), keys=keys)
 
 
-def _classify(db: Database, drugs: list[Row]) -> dict[int, list[list[str]]]:
-    """For each drug's node, its classes as [system, code, via]."""
-    medicines = list(db.stream(statement("link/medicines")))
-    loads = stored_loads(db)
-
-    @cache
-    def classifier(dataset: str) -> DrugClassifier:
-        mappings = db.stream(statement("link/mappings"), sources=serving_maps(loads, dataset))
-        return DrugClassifier(medicines, mappings)
-
-    classes = {}
-    for drug in drugs:
-        system = "RXNORM" if drug["rxcui"] else "ATC"
-        if own := drug["rxcui"] or drug["atc"]:
-            via = "source"
-            found = [own]
-        else:
-            classify = classifier(drug["dataset"]).classify
-            via, found = classify(drug["ndc"], drug["name"], drug["route"])
-        classes[drug["id"]] = [[system, code, via] for code in found]
-    return classes
-
-
-def _names(properties: Row) -> list[str]:
-    """What each load calls a code, UMLS first."""
-    keys = (f"{source}_name" for source in ("umls", *DATASETS))
-    return [properties[key] for key in keys if key in properties]
-
-
 def _changed_codes(parents: dict[Key, str | None], stored: dict[Key, Row]) -> Iterator[Row]:
     for (system, code), parent in parents.items():
-        row = stored.get((system, code), {"properties": {}, "parents": None})
-        names = _names(row["properties"])
+        row = stored.get((system, code), {"properties": {}, "names": [], "parents": None})
+        names = row["names"]
         name = next((name for name in names if name != code), built_in_name(system, code))
         wanted = {"name": name, "derived": None if names else True}
         same = all(row["properties"].get(key) == value for key, value in wanted.items())

@@ -6,15 +6,17 @@ Both ways change only the staged tables. Writing them is then the same as for an
 from kgtool.database import Database
 from kgtool.datasets import DATASETS
 from kgtool.errors import KgtoolError
-from kgtool.loaders.contract import summarise_contents
+from kgtool.loaders.contract import CODE_EDGES, LABS, summarise_contents
+from kgtool.loaders.labs import aggregate_labs
 from kgtool.loaders.staging import Part, Staged
 from kgtool.loading.columns import properties
-from kgtool.loading.reading import Ends, read_codes, read_edges, read_nodes
+from kgtool.loading.reading import Ends, read_code_edges, read_codes, read_edges, read_nodes
 
 _HAD_VISIT = ("Patient", "HAD_VISIT", "Visit")
 _HAS_NOTE = ("Visit", "HAS_NOTE", "Note")
 _JOINED = {
     "start": "min(start)",
+    "time": "min(time)",
     "rank": "min(rank)",
     "reasons": "sorted_set(flatten(list(reasons) FILTER (reasons IS NOT NULL)))",
 }
@@ -41,6 +43,8 @@ def carry_over(db: Database, staged: Staged, parts: list[Part]) -> None:
         JOIN (SELECT head AS key, sum(orders)::BIGINT AS orders, sum(main)::BIGINT AS main
               FROM prescribed GROUP BY head) totals USING (key)""",
     )
+    if LABS in parts:
+        _join_code_edges(db, staged)
     join_codes(db, staged)
     summarise_contents(staged)
 
@@ -59,7 +63,7 @@ def join_patients(db: Database, staged: Staged, parts: list[Part]) -> dict[str, 
     read_nodes(db, staged, "Patient", "SELECT key FROM patients")
     read_edges(db, staged, _HAD_VISIT, "SELECT key FROM patients")
     read_edges(db, staged, _HAD_VISIT, "SELECT key FROM visits", at="head")
-    if DATASETS[staged.source].repeats_visit_ids:
+    if DATASETS[staged.kind].repeats_visit_ids:
         _set_visits_apart(db, staged)
     read_nodes(db, staged, "Visit", "SELECT key FROM visits UNION SELECT head FROM old_had_visit")
     _refuse_other_visits(staged)
@@ -83,6 +87,7 @@ def join_patients(db: Database, staged: Staged, parts: list[Part]) -> dict[str, 
         staged.sql.execute(
             "UPDATE notes SET time = known.time FROM newly_timed known WHERE notes.id = known.id"
         )
+    _join_code_edges(db, staged)
     join_codes(db, staged)
     return {
         "Patient": staged.column("SELECT node FROM old_patients"),
@@ -98,9 +103,14 @@ def gained_parts(staged: Staged, parts: list[Part]) -> list[Part]:
 def join_codes(db: Database, staged: Staged) -> None:
     """Add the stored codes that the staged tables use, and keep names that the files lack."""
     read_codes(db, staged)
-    name = f"{staged.source}_name"
-    used = "SELECT head FROM diagnosed UNION SELECT head FROM underwent"
-    used += " UNION SELECT 'RXNORM:' || head FROM prescribed"
+    name = f'"{staged.source}_name"'
+    uses = ["SELECT 'RXNORM:' || head FROM prescribed"]
+    for (tail, _, head), table in staged.edges.items():
+        ends = {"tail": tail, "head": head}
+        uses += [f"SELECT {end} FROM {table}" for end, label in ends.items() if label == "Code"]
+    if "code" in properties(staged, "drugs"):
+        uses.append("SELECT code FROM drugs")
+    used = " UNION ".join(uses)
     staged.replace(
         "codes",
         f"""SELECT key, system, code, coalesce(nullif(new.{name}, code), old.{name}, code) AS {name}
@@ -126,6 +136,10 @@ def _join_edges(
     table = staged.edges[ends]
     label = ends[2]
     old = read_edges(db, staged, ends, visits, category=category)
+    if ends[1] == LABS.kind:
+        staged.run("sql/join_labs")
+        aggregate_labs(staged)
+        return
     cells = "".join(
         f", {_JOINED.get(name, f'max({name})')} AS {name}" for name in properties(staged, table)
     )
@@ -136,6 +150,13 @@ def _join_edges(
         lacking = f"SELECT head FROM {old} EXCEPT SELECT key FROM {heads}"
         stored = f"SELECT * EXCLUDE (node) FROM {read_nodes(db, staged, label, lacking)}"
         staged.replace(heads, f"FROM {heads} UNION ALL BY NAME {stored}")
+
+
+def _join_code_edges(db: Database, staged: Staged) -> None:
+    for ends, table in CODE_EDGES.items():
+        if ends in staged.edges:
+            old = read_code_edges(db, staged, ends)
+            staged.replace(table, f"FROM {table} UNION BY NAME FROM {old}")
 
 
 def _with_flags(table: str, key: str = "key") -> str:
@@ -161,8 +182,10 @@ def _refuse_other_visits(staged: Staged) -> None:
     owners = """SELECT head FROM had_visit new JOIN old_had_visit_by_head old USING (head)
         WHERE new.tail <> old.tail"""
     _refuse(staged, owners, "visit", "another patient")
+    # A day's visit may gain an earlier event.
     times = """SELECT key FROM visits new JOIN old_visits old USING (key)
-        WHERE new.admitted <> old.admitted OR new.discharged <> old.discharged"""
+        WHERE (new.admitted <> old.admitted AND NOT is_outpatient(new.flags))
+           OR new.discharged <> old.discharged"""
     _refuse(staged, times, "visit", "other times")
 
 

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from kgtool.cypher import statement
 from kgtool.database import Database
-from kgtool.database.loads import NO_MAPS, SHARED_MAPS, load_problems, own_maps
+from kgtool.database.loads import NO_MAPS, SHARED_MAPS, kind_of, load_problems, own_maps
+from kgtool.datasets import DATASETS
 from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Part, Staged
 from kgtool.loading.differences import Removal, Stored
@@ -53,10 +54,15 @@ class Change:
 
 
 def plan(db: Database, staged: Staged, previous: Load, mode: Mode) -> Change:
-    """What a load of UMLS or a dataset changes, in this ``mode``.
+    """What a load of UMLS, a dataset or relations changes, in this ``mode``.
 
     ``previous`` is its ``Load`` node, and empty if there is none.
     """
+    if previous and kind_of(previous) != staged.kind:
+        raise KgtoolError(
+            f"The name {staged.source} is taken by a load of {kind_of(previous)}. "
+            "Give another with --name."
+        )
     own = staged.fingerprint()
     loaded = previous.get("fingerprint", "")
     # Each set of files that went into the dataset is a batch.
@@ -73,13 +79,15 @@ def plan(db: Database, staged: Staged, previous: Load, mode: Mode) -> Change:
 
 
 def plan_maps(
-    db: Database, staged: Staged, dataset: str, loads: dict[str, Load], mode: Mode
+    db: Database, staged: Staged, of: Staged, loads: dict[str, Load], mode: Mode
 ) -> Change:
-    """As ``plan`` in this ``mode``, for the drug maps that were given with ``dataset``.
+    """As ``plan`` in this ``mode``, for the drug maps that were given with the dataset ``of``.
 
     ``loads`` has every ``Load`` node.
     """
+    dataset = of.source
     staged.source = own_maps(dataset)
+    staged.kind = own_maps(of.kind)
     earlier = staged.source if staged.source in loads else SHARED_MAPS
     if mode == "add":
         rows = list(db.stream(statement("link/mappings"), sources=[earlier]))
@@ -108,7 +116,7 @@ def _replacement(db: Database, staged: Staged, content: str, previous: Load, mod
         return Change(staged, content, writes=False)
     change = Change(staged, content)
     if previous:
-        change.stored = Stored(db, staged)
+        change.stored = Stored(db, staged, with_concepts=previous.get("concepts", False))
         change.removal = change.stored.removal()
         if previous.get("order") == "time" and staged.properties.get("order") == "file":
             change.removal.counts["visits' times"] = staged.size("stored_Visit")
@@ -121,7 +129,10 @@ def _replacement(db: Database, staged: Staged, content: str, previous: Load, mod
         stamp = fingerprint([stamp, notes])
     change.outdates_extraction = staged.source == "umls" or notes != earlier_notes
     change.while_writing = _pending(staged, content, batches=None)
-    change.once_written = {"notes": None, **staged.properties, "notes_stamp": stamp}
+    if staged.concepts:
+        change.while_writing["concepts"] = True
+    change.once_written = {"notes": None, "vocabulary": None, **staged.properties}
+    change.once_written |= {"notes_stamp": stamp, "concepts": bool(staged.concepts) or None}
     change.once_written["report"] = json.dumps([asdict(count) for count in staged.counts])
     return change
 
@@ -129,15 +140,17 @@ def _replacement(db: Database, staged: Staged, content: str, previous: Load, mod
 def _pending(staged: Staged, content: str, batches: list[str] | None) -> Load:
     """What a ``Load`` node says while the files with the fingerprint ``content`` are written."""
     given = [part.name for part, is_given in staged.given.items() if is_given]
-    return {"batches": batches, "pending": content, "pending_parts": given}
+    return {"kind": staged.kind, "batches": batches, "pending": content, "pending_parts": given}
 
 
 def _needs_consent(staged: Staged, previous: Load, removal: Removal) -> KgtoolError:
     replacing = f"--replace to put these files in its place, which would remove {removal}."
     if previous["state"] != "done":
         return KgtoolError(f"{load_problems({staged.source: previous})[0]} Or give {replacing}")
-    adding = "" if staged.source == "umls" else "--add to add to it, or "
-    return KgtoolError(f"Other {staged.source} data is loaded already. Give {adding}{replacing}")
+    others = ""
+    if staged.kind in DATASETS:
+        others = "--name to load beside it, --add to add to it, or "
+    return KgtoolError(f"Other {staged.source} data is loaded already. Give {others}{replacing}")
 
 
 def _keep_what_is_not_given(db: Database, staged: Staged, previous: Load) -> list[Part]:
@@ -150,7 +163,7 @@ def _keep_what_is_not_given(db: Database, staged: Staged, previous: Load) -> lis
             )
     if lacking:
         carry_over(db, staged, lacking)
-    if any(table.startswith("d_icd") for table in staged.absent):
+    if any(table.startswith("d_") for table in staged.absent):
         join_codes(db, staged)
     return [part for part in lacking if brings(staged, part)]
 
@@ -159,7 +172,7 @@ def _addition(db: Database, staged: Staged, previous: Load, batches: list[str]) 
     own = staged.fingerprint()
     if previous.get("pending", own) != own:
         raise KgtoolError(load_problems({staged.source: previous})[0])
-    for name in ("labels", "order"):
+    for name in ("labels", "order", "vocabulary"):
         if staged.properties.get(name) != previous.get(name):
             raise KgtoolError(
                 f"These files and the loaded {staged.source} differ in their {name}. "

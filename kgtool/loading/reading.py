@@ -21,6 +21,8 @@ _ARROW = {
     "double": pa.float64(),
     "boolean": pa.bool_(),
     "string[]": pa.list_(pa.string()),
+    "double[]": pa.list_(pa.float64()),
+    "long[]": pa.list_(pa.int64()),
 }
 
 
@@ -113,6 +115,22 @@ def read_codes(db: Database, staged: Staged) -> str:
     text = statement("load/read_codes")
     fetch(staged, "old_codes", kinds, lambda _: db.collected(text, name=name), [name])
     return "old_codes"
+
+
+def read_code_edges(db: Database, staged: Staged, ends: Ends) -> str:
+    """A view of all the dataset's edges with these ``ends``, which are both codes."""
+    kinds = properties(staged, staged.edges[ends])
+    text = statement("load/read_code_edges", type=ends[1])
+    name = f"{staged.source}_name"
+    view = f"old_{staged.edges[ends]}"
+    fetch(
+        staged,
+        view,
+        {"tail": "string", "head": "string"} | kinds,
+        lambda _: db.collected(text, source=staged.source, name=name, names=list(kinds)),
+        [name],
+    )
+    return view
 
 
 def stored_parts(db: Database, staged: Staged) -> list[Part]:

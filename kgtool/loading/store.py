@@ -74,6 +74,8 @@ def _choose(db: Database, part: Staged, method: str) -> str:
     possible = db.server is not None and is_empty(db)
     if method == "importer" and not possible:
         raise KgtoolError("The importer needs an empty private database. Leave out --method.")
+    if part.concepts:  # their placeholders are not among its tables
+        return "bolt"
     if method != "auto":
         return method
     large = sum(map(part.size, part.tables())) >= IMPORTER_FROM

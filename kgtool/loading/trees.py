@@ -1,4 +1,4 @@
-"""A parent for every code that UMLS gives none: its prefix, a range, its chapter, then the root."""
+"""A parent for every code that is loaded without: its prefix, a range, its chapter or the root."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,11 +8,12 @@ from importlib.resources import files
 Key = tuple[str, str]  # system, code
 
 _RANGE = re.compile(r"([0-9A-Z]{2,4})-([0-9A-Z]{2,4})(?:\.\d+)?")
+_PLAIN = re.compile(r"\w+(\.\w+)?")  # and so neither a range nor a name
 _ATC_PARENT_LENGTH = {7: 5, 5: 4, 4: 3, 3: 1}
 
 
 class CodeTrees:
-    """``placed`` holds, by system, the codes with a parent in UMLS; ``tops`` its other codes."""
+    """``placed`` holds, by system, the codes with a parent; ``tops`` the others of UMLS."""
 
     def __init__(self, placed: Mapping[str, set[str]], tops: Iterable[Key]) -> None:
         self._placed = placed
@@ -40,7 +41,9 @@ class CodeTrees:
     def _parent(self, system: str, code: str) -> str | None:
         if code == system:
             return None
-        if "-" in code:
+        if "|" in code:  # a path, as eICU has them
+            return code.rpartition("|")[0] or system
+        if not _PLAIN.fullmatch(code):
             return system
         if system == "ATC":
             return code[: _ATC_PARENT_LENGTH.get(len(code), 0)] or system

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from kgtool.cypher import statement
 from kgtool.database import connect, has_database, load_problems, stored_loads
+from kgtool.database.loads import relates_codes
 from kgtool.runs.run import latest_run
 from kgtool.stored import finished
 from kgtool.workspace import Home, Workspace
@@ -58,12 +60,12 @@ def status(home: Home = None) -> Status:
     if default := latest_run(workspace):
         runs.sort(key=default.name.__eq__)
     states = {source: load["state"] for source, load in loads.items()}
-    step = " ".join(load_problems(loads)) or _next_step(states, graph, exports, runs)
+    step = " ".join(load_problems(loads)) or _next_step(loads, graph, exports, runs)
     return Status(workspace.root, uri, states, graph, exports, runs, step)
 
 
 def _next_step(
-    loads: dict[str, str], graph: dict[str, int], exports: list[str], runs: list[str]
+    loads: dict[str, Any], graph: dict[str, int], exports: list[str], runs: list[str]
 ) -> str:
     if runs and graph.get("runs"):
         return "Run `kgtool browse` to look at the predictions."
@@ -72,12 +74,12 @@ def _next_step(
     if exports:
         return "Run `kgtool train`."
     if not loads:
-        return "Run `kgtool load umls PATH` and `kgtool load mimic PATH`, or try `kgtool demo`."
+        return "Load UMLS and your patients, as `kgtool load --help` shows, or try `kgtool demo`."
     if not graph["patients"]:
-        return "Run `kgtool load mimic PATH`."
-    if "umls" not in loads:
+        return "Run `kgtool load tables PATH`, or `kgtool load --help` for MIMIC and other formats."
+    if "umls" not in loads and not relates_codes(loads):
         return "Run `kgtool load umls PATH`, or without UMLS `kgtool export --graph icd-atc-co`."
-    if graph["notes"] and "notes" not in loads:
+    if graph["notes"] and "umls" in loads and "notes" not in loads:
         return "Run `kgtool extract` to use the notes, then `kgtool export`."
     return "Run `kgtool export`."
 

@@ -9,7 +9,7 @@ from kgtool.options import Amount
 from kgtool.ragged import Array, offsets
 from kgtool.tasks.labels import Labels
 from kgtool.tasks.rules import not_a_next_visit, without_diagnoses
-from kgtool.tasks.task import EVERY_MODALITY, Task, require_dates
+from kgtool.tasks.task import EVERY_MODALITY, Task, require_follow_up
 
 CODES = r"ICD9CM:428|ICD10CM:I50|SNOMEDCT:(88805009|84114007)$"
 _NOT_LAST = "not the last visit of the window"
@@ -77,7 +77,7 @@ class HeartFailure(Task):
         )
 
     def _first_onset(self, cohort: Cohort, diagnosed: Array) -> Labels:
-        require_dates(cohort)
+        require_follow_up(cohort)
         end = self._window_end(cohort)
         in_time = cohort.admitted <= end + self.horizon_days * DAY
         is_followed = _of_patients_with(cohort, cohort.admitted > end)

@@ -6,8 +6,8 @@ from kgtool.data.cohort import Cohort
 from kgtool.data.order_dates import DAY
 from kgtool.ragged import Array
 from kgtool.tasks.labels import Labels
-from kgtool.tasks.rules import over_within_a_day
-from kgtool.tasks.task import EVERY_MODALITY, Task
+from kgtool.tasks.rules import not_a_stay, over_within_a_day
+from kgtool.tasks.task import EVERY_MODALITY, Task, any_of
 
 CLASSES = ["under 1 day", "1 day", *(f"{n} days" for n in range(2, 8)), "8-14 days", "over 14 days"]
 FIRST_DAYS = [1, 2, 3, 4, 5, 6, 7, 8, 15]  # of each class after the first
@@ -22,16 +22,17 @@ class LengthOfStay(Task):
         return cohort.admitted + DAY
 
     def current(self, cohort: Cohort) -> tuple[str, ...]:
-        return ("notes",) if cohort.strict else EVERY_MODALITY
+        so_far = tuple(name for name in cohort.charted if name != "drugs")
+        return so_far if cohort.strict else EVERY_MODALITY
 
     def uncut(self, cohort: Cohort) -> tuple[str, ...]:
         return () if cohort.strict else EVERY_MODALITY
 
     def left_out(self, cohort: Cohort) -> dict[str, Array]:
-        return over_within_a_day(cohort) if cohort.strict else {}
+        return not_a_stay(cohort) | (over_within_a_day(cohort) if cohort.strict else {})
 
     def predictable(self, cohort: Cohort) -> Array:
-        return ~cohort.is_upcoming
+        return ~(cohort.is_upcoming | any_of(not_a_stay(cohort), len(cohort)))
 
     def labels(self, cohort: Cohort) -> Labels:
         seconds = cohort.discharged - cohort.admitted

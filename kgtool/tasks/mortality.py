@@ -4,11 +4,11 @@ import numpy as np
 
 from kgtool.data.cohort import Cohort
 from kgtool.data.order_dates import DAY
-from kgtool.modalities import MODALITIES
 from kgtool.options import Amount
 from kgtool.ragged import Array
 from kgtool.tasks.labels import Labels
-from kgtool.tasks.task import EVERY_MODALITY, Task
+from kgtool.tasks.rules import not_a_stay
+from kgtool.tasks.task import EVERY_MODALITY, Task, require_follow_up
 
 UNRECORDED_DEATHS = (
     "In mortality, a death that the dataset does not record counts as survival. "
@@ -27,12 +27,11 @@ class Mortality(Task):
         return cohort.admitted + DAY if self.horizon_days is None else cohort.discharged
 
     def current(self, cohort: Cohort) -> tuple[str, ...]:
-        """At 24 hours, what is coded at the discharge would always be empty."""
-        timed = tuple(name for name, modality in MODALITIES.items() if modality.times)
-        return timed if self.horizon_days is None else EVERY_MODALITY
+        """At 24 hours, what is billed at the discharge would always be empty."""
+        return cohort.charted if self.horizon_days is None else EVERY_MODALITY
 
     def left_out(self, cohort: Cohort) -> dict[str, Array]:
-        rules = {"organ donor": cohort.flagged("organ-donor")}
+        rules = not_a_stay(cohort) | {"organ donor": cohort.flagged("organ-donor")}
         if self.horizon_days is not None:
             return rules | {"died in the stay": cohort.died}
         time = self.prediction_time(cohort)
@@ -50,7 +49,9 @@ class Mortality(Task):
     def labels(self, cohort: Cohort) -> Labels:
         is_open = {"no discharge time": cohort.undischarged & ~cohort.died}
         if self.horizon_days is None:
-            return Labels.binary("death in the stay", cohort.died, unscorable=is_open)
+            unknown = is_open | {"no outcome": cohort.flagged("no-outcome")}
+            return Labels.binary("death in the stay", cohort.died, unscorable=unknown)
+        require_follow_up(cohort)
         return Labels.binary(
             f"death within {self.horizon_days:g} days",
             cohort.death - cohort.discharged < self.horizon_days * DAY,

@@ -8,8 +8,8 @@ from kgtool.data.order_dates import DAY
 from kgtool.options import Amount
 from kgtool.ragged import Array
 from kgtool.tasks.labels import Labels
-from kgtool.tasks.rules import impossible
-from kgtool.tasks.task import EVERY_MODALITY, Task, any_of
+from kgtool.tasks.rules import impossible, not_a_stay
+from kgtool.tasks.task import EVERY_MODALITY, Task, any_of, require_follow_up
 
 
 class Readmission(Task):
@@ -27,13 +27,16 @@ class Readmission(Task):
 
     def left_out(self, cohort: Cohort) -> dict[str, Array]:
         if not cohort.strict:
-            return {"last visit": cohort.is_last}
-        return {"organ donor": cohort.flagged("organ-donor"), "died in the stay": cohort.died}
+            return not_a_stay(cohort) | {"last visit": _next_stay(cohort) >= cohort.end}
+        donor = cohort.flagged("organ-donor")
+        return not_a_stay(cohort) | {"organ donor": donor, "died in the stay": cohort.died}
 
     def predictable(self, cohort: Cohort) -> Array:
-        return ~(cohort.is_upcoming | cohort.died | cohort.undischarged)
+        is_stay = ~any_of(not_a_stay(cohort), len(cohort))
+        return is_stay & ~(cohort.is_upcoming | cohort.died | cohort.undischarged)
 
     def labels(self, cohort: Cohort) -> Labels:
+        require_follow_up(cohort)
         following = _next_stay(cohort)
         returns = following < cohort.end
         gap = np.append(cohort.admitted, FOREVER)[following] - cohort.discharged
@@ -53,7 +56,7 @@ class Readmission(Task):
 
 def _next_stay(cohort: Cohort) -> Array:
     """The next row that counts as an admission, which may be another patient's."""
-    no_stay = any_of(impossible(cohort), len(cohort))
+    no_stay = any_of(impossible(cohort) | not_a_stay(cohort), len(cohort))
     if cohort.strict:
         no_stay |= cohort.flagged("organ-donor")
     stays = np.append(np.flatnonzero(~no_stay), len(cohort))

@@ -19,6 +19,11 @@ def without_diagnoses(cohort: Cohort) -> dict[str, Array]:
     return {"no diagnoses": cohort.events("diagnoses").sizes == 0}
 
 
+def not_a_stay(cohort: Cohort) -> dict[str, Array]:
+    """The visits of the ``cohort`` that had no admission and discharge."""
+    return {"not a hospital stay": cohort.flagged("outpatient")}
+
+
 def over_within_a_day(cohort: Cohort) -> dict[str, Array]:
     """The stays of the ``cohort`` that a prediction at 24 hours comes too late for."""
     seconds = cohort.discharged - cohort.admitted

@@ -82,3 +82,11 @@ def require_dates(cohort: Cohort) -> None:
     if not cohort.about["facts"]["dated"]:
         dataset = cohort.about["dataset"]
         raise UnsupportedTask(f"{dataset} lacks the times and the full list of admissions")
+
+
+def require_follow_up(cohort: Cohort) -> None:
+    """Raise ``UnsupportedTask`` unless the ``cohort``'s dataset goes on after a discharge."""
+    require_dates(cohort)
+    if not cohort.about["facts"]["followed"]:
+        dataset = cohort.about["dataset"]
+        raise UnsupportedTask(f"{dataset} does not say what happened after a discharge, or when")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from kgtool.errors import KgtoolError
+from kgtool.loaders.checks import check_ndcs
 from kgtool.loaders.files.tables import Table
 from kgtool.loaders.staging import Staged
 from kgtool.text_files import read_text
@@ -17,7 +18,7 @@ _LONGEST_LITERAL = 20_000_000
 
 def read_drug_maps(staged: Staged, paths: Sequence[Path]) -> None:
     """Stage ``paths``: GAMENet's file, or tables with two of ``ndc``, ``rxcui`` and ``atc4``."""
-    staged.source = "drug-map"
+    staged.identify("drug-map")
     staged.files += paths
     staged.sql.execute("CREATE TABLE entries (ndc TEXT, rxcui TEXT, atc4 TEXT)")
     for path in paths:
@@ -60,16 +61,7 @@ def _read_literal(staged: Staged, path: Path) -> None:
 
 
 def _check(staged: Staged, path: Path) -> None:
-    query = r"""SELECT length(as_id(ndc)), min(ndc) FROM raw_map_file
-        WHERE regexp_full_match(as_id(ndc), '\d{2,11}') AND as_ndc(ndc) IS NOT NULL GROUP BY 1"""
-    by_length = dict(staged.sql.execute(query).fetchall())
-    # Only 11-digit codes without their leading zeros come both longer and shorter than ten digits.
-    if (short := by_length.keys() - {11}) and (11 not in by_length or short == {10}):
-        raise KgtoolError(
-            f"{path} has the NDC {by_length[max(short)]}, which may have had ten digits. "
-            "Those do not say which part lacks a zero. "
-            "Write NDCs with their dashes, or with 11 digits."
-        )
+    check_ndcs(staged, path, "FROM raw_map_file")
     query = "SELECT atc4 FROM map_rows WHERE NOT regexp_full_match(atc4, '[A-Z]\\d\\d[A-Z]{2}')"
     for code in staged.column(f"{query} AND reason IS NULL LIMIT 1"):
         raise KgtoolError(f"{path} has the atc4 {code!r}. Give level 4 classes, such as C07AB.")

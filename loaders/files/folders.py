@@ -54,11 +54,16 @@ class Download:
         else:
             self._files = files_under(path, self._closed)
 
-    def table(self, name: str) -> list[Path]:
-        """The one file of the table ``name``, or else its shards. The list is empty if absent."""
-        named = [file for file in self._files if _table_of(file, name)]
+    def table(self, name: str, otherwise: str | None = None) -> list[Path]:
+        """The one file of the table ``name``, or else its shards. The list is empty if absent.
+
+        Where no file has that name, the regex ``otherwise`` stands in for it.
+        """
+        is_there = any(_table_of(file, name) for file in self._files)
+        pattern = otherwise if otherwise and not is_there else name
+        named = [file for file in self._files if _table_of(file, pattern)]
         shards = [file for file in named if _is_shard(file)]
-        whole = [file for file in named if _is_whole(file, name)]
+        whole = [file for file in named if _is_whole(file, pattern)]
         copies = [[file] for file in sorted(whole, key=lambda file: len(file.name))]
         for _, alike in groupby(sorted(shards, key=_kind_of_shard), _kind_of_shard):
             copies.append(_require_all(list(alike)))
@@ -71,6 +76,23 @@ class Download:
         if named and not copies:
             raise _other_format(named[0])
         return self._only(name, copies)
+
+    def needed(self, name: str, step: str) -> list[Path]:
+        """As ``table``, but without the table ``name`` it is an error that ends in ``step``."""
+        if found := self.table(name):
+            return found
+        raise KgtoolError(f"{self.path} has no {name} table (.csv, .csv.gz or .parquet). {step}.")
+
+    def matching(self, pattern: str) -> list[Path]:
+        """The files whose path, in lower case and from the download's top, ends in ``pattern``."""
+        found = [
+            file
+            for file in self._files
+            if re.search(f"{pattern}$", f"/{file.relative_to(self.root).as_posix().lower()}")
+        ]
+        self._unpack(found)
+        self._staged.files += [self.path / file.relative_to(self.root) for file in found]
+        return found
 
     def file(self, name: str) -> Path | None:
         """The file called ``name`` in any letter case, if there is one."""

@@ -19,10 +19,12 @@ from kgtool.loaders.files.folders import refuse_other_format
 from kgtool.loaders.staging import Staged
 from kgtool.text_files import SAVE_AS_UTF8
 
-# `as_<kind>` in cells.sql reads each kind of column, except for the two that hold times: a `time`
-# is the clock as it is written, and an `instant` is moved to UTC.
+# `as_<kind>` in cells.sql reads most kinds of column. For these, the whole column decides:
+# - `time` is the clock as it is written, `instant` is moved to UTC, and `birth` may be a year.
+# - `key` is an id that may be any text, and `number` may have a decimal comma.
 Kind = Literal[
-    "id", "digits", "icd", "ndc", "integer", "flag", "time", "instant", "text", "verbatim"
+    "id", "digits", "icd", "ndc", "integer", "flag", "text", "name", "verbatim",
+    "time", "instant", "birth", "key", "number",
 ]  # fmt: skip
 
 LONGEST_ROW = 8_000_000
@@ -49,9 +51,12 @@ class NoHeader(KgtoolError):
 
 
 class CsvFile:
-    """Delimited text at ``path``. Its header is the first line that names one of ``landmarks``."""
+    """Delimited text at ``path``. Its header is the first line that names one of ``landmarks``.
 
-    def __init__(self, path: Path, landmarks: Sequence[str]) -> None:
+    With ``bare_tabs``, quotes are plain text in a file that has tabs and an unquoted header.
+    """
+
+    def __init__(self, path: Path, landmarks: Sequence[str], bare_tabs: bool) -> None:
         self.path = path
         self._compression = "gzip" if path.suffix.lower() == ".gz" else "none"
         self._open: Callable[..., IO[Any]] = gzip.open if self._compression == "gzip" else open
@@ -82,6 +87,8 @@ class CsvFile:
             and bool(re.search(r"(?m)(^|\t)\\N(\t|$)|\\n", sample))
             and not re.search(r'(?m)(^|\t)"([^"\t\n]|"")*("(\t|$)|$)', sample)
         )
+        is_bare = bare_tabs and self._separator == "\t" and '"' not in lines[self._skip]
+        self._quote = "" if self._escaped or is_bare else '"'
 
     def copy(self, staged: Staged, table: str, kinds: Mapping[str, Kind]) -> None:
         """Add the rows to ``table``, whose columns are those of ``kinds``."""
@@ -106,7 +113,7 @@ class CsvFile:
                 raise
             rows = self._insert(staged, f"{insert} {self._whole_rows(strict=False)}")
         # On one thread, DuckDB is silent about a last row that is cut inside its quotes.
-        if not self._escaped and sum(block.count(b'"') for block in self._blocks()) % 2:
+        if self._quote and sum(block.count(b'"') for block in self._blocks()) % 2:
             raise duckdb.InvalidInputException(_OPEN)
         return rows
 
@@ -139,7 +146,7 @@ class CsvFile:
             THEN error('too few cells' || {line}) END"""
 
     def _rows(self, width: int, options: str = "parallel = true", *, strict: bool = True) -> str:
-        quote = "" if self._escaped else '"'
+        quote = self._quote
         return f"""read_csv(?, {options}, strict_mode = {strict}, auto_detect = false,
             header = true, skip = {self._skip}, delim = '{self._separator}', quote = '{quote}',
             escape = '{quote}', columns = {dict.fromkeys(_places(width), "VARCHAR")},
@@ -185,7 +192,7 @@ class ParquetFile:
                 f"{self.path} holds {column} as numbers, so its codes have lost their leading "
                 "zeros. Use the file as downloaded, or read and save that column as text."
             )
-        if kind in ("id", "digits", "ndc") and type_ == pa.float32():
+        if kind in ("id", "key", "digits", "ndc") and type_ == pa.float32():
             raise KgtoolError(
                 f"{self.path} holds {column} as 32-bit floats, which round long numbers. "
                 "Use the file as downloaded, or read and save that column as text."
@@ -195,12 +202,14 @@ class ParquetFile:
         return f"{cell}::VARCHAR"
 
 
-def open_file(path: Path, landmarks: Sequence[str]) -> CsvFile | ParquetFile:
-    """Open ``path`` as Parquet if it ends so, and else as text with ``landmarks`` in its header."""
+def open_file(path: Path, landmarks: Sequence[str], bare_tabs: bool) -> CsvFile | ParquetFile:
+    """Open ``path`` as Parquet if it ends so, and else with ``landmarks`` and ``bare_tabs``."""
     if not path.is_file():
         raise KgtoolError(f"{path} is not a file. Check the path.")
     refuse_other_format(path)
-    return ParquetFile(path) if path.suffix.lower() == ".parquet" else CsvFile(path, landmarks)
+    if path.suffix.lower() == ".parquet":
+        return ParquetFile(path)
+    return CsvFile(path, landmarks, bare_tabs)
 
 
 def _places(width: int) -> list[str]:

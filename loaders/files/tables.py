@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kgtool.errors import KgtoolError
 from kgtool.loaders.files.formats import Kind, open_file
+from kgtool.loaders.files.numbers import number_reader
 from kgtool.loaders.files.times import time_reader
 from kgtool.loaders.staging import Staged
 
@@ -25,24 +26,36 @@ _FAULTS = {
 
 
 class Table:
-    """A file or its shards, at ``paths``, with a column named as one of ``landmarks``."""
+    """A file or its shards, at ``paths``, with a column named as one of ``landmarks``.
 
-    def __init__(self, staged: Staged, paths: Path | Sequence[Path], *landmarks: str) -> None:
+    ``bare_tabs`` is for a table that comes with tabs and no quoting.
+    """
+
+    def __init__(
+        self, staged: Staged, paths: Path | Sequence[Path], *landmarks: str, bare_tabs: bool = False
+    ) -> None:
         shards = [paths] if isinstance(paths, Path) else paths
-        self._files = [open_file(path, landmarks) for path in shards]
+        self._files = [open_file(path, landmarks, bare_tabs) for path in shards]
         self.staged = staged
         self.header = self._files[0].header
         self.path = shards[0] if len(shards) == 1 else Path(f"{shards[0]} (or a later shard)")
+        self.unread: list[str] = []
         for file in self._files:
             if file.header != self.header:
                 raise KgtoolError(f"{file.path} and {shards[0]} differ in columns. Export again.")
 
     def rename(self, old: str, new: str) -> None:
-        """Take the column ``old``, if there is one, for ``new``."""
+        """Take the column ``old``, if there is one, for ``new``, unless that is there too."""
+        if new in self.header:
+            return
         for file in self._files:
             file.header[:] = [new if name == old else name for name in file.header]
 
-    def read(self, name: str, needed: Mapping[str, Kind], **optional: Kind) -> None:
+    def first_of(self, *columns: str) -> str | None:
+        """The first of these ``columns`` that the table has."""
+        return next((column for column in columns if column in self.header), None)
+
+    def read(self, name: str, needed: Mapping[str, Kind], /, **optional: Kind) -> None:
         """Make the view ``name`` of checked, typed columns. ``raw_<name>`` holds their text.
 
         ``needed`` and ``optional`` give each column's kind. An optional one that is missing is
@@ -57,21 +70,40 @@ class Table:
         self.staged.sql.execute(f"CREATE OR REPLACE TABLE {raw} ({' TEXT, '.join(kinds)} TEXT)")
         for file in self._files:
             file.copy(self.staged, raw, kinds)
+        self.unread = [column for column in self.header if column and column not in kinds]
+        kinds = {column: self._settled(raw, column, kind) for column, kind in kinds.items()}
         self._check(raw, kinds)
-        times = {column: kind for column, kind in kinds.items() if kind in ("time", "instant")}
-        reader = time_reader(self.staged, raw, list(times), self.path)
-        cells = ", ".join(
-            f"{(reader if column in times else 'as_{1}({0})').format(column, kind)} AS {column}"
-            for column, kind in kinds.items()
-        )
+        times = [column for column, kind in kinds.items() if kind in ("time", "instant")]
+        read_time = time_reader(self.staged, raw, times, self.path, "verbatim" in kinds.values())
+
+        def reader(column: str, kind: Kind) -> str:
+            if kind == "number":
+                return number_reader(self.staged, raw, column, self.path)
+            return (read_time if column in times else "as_{1}({0})").format(column, kind)
+
+        cells = ", ".join(f"{reader(column, kind)} AS {column}" for column, kind in kinds.items())
         view = f"SELECT rowid AS row, {cells} FROM {raw}"
         self.staged.sql.execute(f"CREATE OR REPLACE VIEW {name} AS {view}")
+
+    def _settled(self, table: str, column: str, kind: Kind) -> Kind:
+        if kind == "birth":
+            years = rf"regexp_full_match(as_id({column}), '\d{{4}}')"
+            update = f"UPDATE {table} SET {column} = as_id({column}) || '-01-01' WHERE {years}"
+            self.staged.sql.execute(update)
+            return "time"
+        if kind == "key":  # among words, 12e34 is one too, and not a rounded number
+            words = f"regexp_matches({column}, '[a-df-zA-DF-Z]') AND as_text({column}) IS NOT NULL"
+            has_words = self.staged.column(f"SELECT 1 FROM {table} WHERE {words} LIMIT 1")
+            return "text" if has_words else "id"
+        return kind
 
     def _check(self, table: str, kinds: Mapping[str, Kind]) -> None:
         def first(column: str, test: str) -> list[str]:
             return self.staged.column(f"SELECT {column}[:40] FROM {table} WHERE {test} LIMIT 1")
 
         for column, kind in kinds.items():
+            if column not in self.header:
+                continue
             test, problem = _FAULTS.get(kind, ("false", ""))
             for cell in first(column, test.format(column, kind)):
                 if "verbatim" in kinds.values():  # the cell may be part of a note

@@ -16,10 +16,13 @@ _CLEAR = (
 _ORDERS = (("%m/%d/%Y", "%m-%d-%Y"), ("%d/%m/%Y", "%d-%m-%Y"))
 
 
-def time_reader(staged: Staged, table: str, columns: Sequence[str], path: Path) -> str:
+def time_reader(
+    staged: Staged, table: str, columns: Sequence[str], path: Path, has_notes: bool
+) -> str:
     """The SQL, with ``{0}`` for a column and ``{1}`` for its kind, that reads all these times.
 
-    They are the ``columns`` of ``table``, and ``path`` names their file in errors.
+    They are the ``columns`` of ``table``, and ``path`` names their file in errors. If it
+    ``has_notes``, no words of it are quoted.
     """
     if not columns:
         return _ISO
@@ -40,6 +43,8 @@ def time_reader(staged: Staged, table: str, columns: Sequence[str], path: Path) 
     if not fitting:
         cell = first(f"coalesce({month_first}, {day_first}) IS NULL")
         problem = _unread(cell[0]) if cell else "both day-first and month-first dates"
+        if has_notes and cell and re.search(r"[^\W\d]{4}", cell[0]):
+            problem = "words in place of a time, as when a long note spills into the next rows"
     elif len(fitting) == 2 and (cell := first(f"{month_first} <> {day_first}")):
         problem = f"the date {cell[0]!r}, where the day or the month could come first"
     else:

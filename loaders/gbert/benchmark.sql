@@ -14,20 +14,16 @@ CREATE TABLE people AS
 SELECT DISTINCT patient AS id, if(file LIKE '%single%', 'train', split) AS split
 FROM kept LEFT JOIN splits USING (patient);
 
-CREATE TABLE stays AS
-SELECT patient, id, place, admittime AS admitted, dischtime AS discharged, NULL::BOOLEAN AS died,
-       NULL::INTEGER AS age, NULL::TEXT AS type, []::TEXT[] AS flags
+INSERT INTO stays BY NAME
+SELECT patient, id, place, admittime AS admitted, dischtime AS discharged, []::TEXT[] AS flags
 FROM kept LEFT JOIN (SELECT DISTINCT hadm_id, admittime, dischtime FROM admission_file) ON hadm_id = id;
 
-CREATE TABLE titles (system TEXT, code TEXT, title TEXT);
-
-CREATE TABLE code_rows AS
-SELECT visit, 'ICD9CM' AS system, cell, printed('ICD9CM', cell) AS code,
-       NULL::INTEGER AS rank, NULL::TEXT AS reason
+CREATE TABLE diagnosis_rows AS
+SELECT 'diagnosis' AS kind, visit, 'ICD9CM' AS system, cell, printed('ICD9CM', cell) AS code
 FROM (SELECT id AS visit, unnest(diagnoses) AS cell FROM kept);
+INSERT INTO coded_rows BY NAME SELECT * EXCLUDE (cell) FROM diagnosis_rows;
 
 -- The labels are at ATC level 3. The single-visit file is at level 4, and is cut to match them.
-CREATE TABLE orders AS
-SELECT DISTINCT visit, left(class, 4) AS atc, left(class, 4) AS name, NULL::TEXT AS ndc,
-       NULL::TEXT AS route, NULL::TIMESTAMP AS start, true AS main
+INSERT INTO order_rows BY NAME
+SELECT DISTINCT visit, left(class, 4) AS atc, left(class, 4) AS name, true AS main
 FROM (SELECT id AS visit, unnest(drugs) AS class FROM kept);

@@ -5,7 +5,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from kgtool.errors import KgtoolError
-from kgtool.loaders.contract import check_codes, describe_visits
+from kgtool.loaders.checks import check_codes
+from kgtool.loaders.contract import describe_stays, start_tables
 from kgtool.loaders.files.folders import Download, open_download
 from kgtool.loaders.files.pickles import read_frame
 from kgtool.loaders.files.tables import Table
@@ -18,7 +19,7 @@ _COLUMNS = ["SUBJECT_ID", "HADM_ID", "ICD9_CODE", "ATC4"]
 
 def read_gbert(staged: Staged, path: Path, *, admissions: Path | None = None) -> None:
     """Stage the benchmark at ``path``. Visits keep its order, unless ``admissions`` dates them."""
-    staged.source = "gbert"
+    start_tables(staged, "gbert")
     with open_download(staged, path) as download:
         _read_benchmark(staged, download, admissions)
 
@@ -43,12 +44,16 @@ def _read_benchmark(staged: Staged, download: Download, admissions: Path | None)
     _check(staged, multi, admissions)
     for file in pickles:
         staged.count(file.stem, f"(FROM visit_rows WHERE file = '{file.name.lower()}')")
-    describe_visits(staged)
+    describe_stays(staged)
     staged.sql.execute(
         "INSERT INTO codes SELECT 'ATC:' || code, 'ATC', code, code FROM unnest(?) t(code)",
         [labels],
     )
     staged.properties = {"labels": labels, "order": "time" if admissions else "file"}
+    if not admissions:
+        staged.notices.append(
+            "Visits are in the file's order, which is not time order; see --admissions."
+        )
 
 
 def _words(path: Path) -> list[str]:
@@ -90,10 +95,10 @@ def _read_times(staged: Staged, admissions: Path | None) -> None:
 
 
 def _check(staged: Staged, multi: Path, admissions: Path | None) -> None:
-    check_codes(staged, multi, "ICD9CM")
+    check_codes(staged, multi, "ICD9CM", "diagnosis_rows")
     faults = {
-        "FROM code_rows WHERE NOT well_formed(system, code)": "malformed diagnosis codes",
-        "FROM orders WHERE NOT regexp_full_match(atc, '[A-Z]\\d\\d[A-Z]')": "malformed ATC codes",
+        "FROM diagnosis_rows WHERE NOT well_formed(system, code)": "malformed diagnosis codes",
+        "FROM order_rows WHERE atc !~ '[A-Z]\\d\\d[A-Z]'": "malformed ATC codes",
         "FROM people WHERE split IS NULL": "patients in none of the three id files",
         "SELECT id FROM people GROUP BY id HAVING count(*) > 1": "patients in two id files",
         "SELECT id FROM stays GROUP BY id HAVING count(*) > 1": "visits with more than one row",

@@ -8,6 +8,9 @@ CREATE MACRO as_text(cell) AS
 
 CREATE MACRO as_icd(cell) AS upper(as_text(cell));
 CREATE MACRO as_verbatim(cell) AS cell;
+CREATE MACRO as_name(cell) AS nullif(trim(cell), '');  -- sodium may be called NA
+
+CREATE MACRO finite(number) AS CASE WHEN isfinite(number) THEN number END;
 
 -- A cell of Postgres's text format.
 CREATE MACRO unescaped(cell) AS
@@ -28,9 +31,9 @@ CREATE MACRO has_exponent(cell) AS regexp_full_match(cell, '\d+([.,]\d+)?[eE]\+?
 
 -- pandas writes 123.0 for a column with gaps, and R writes 1e+05 for 100000.
 CREATE MACRO as_id(cell) AS
-  CASE WHEN regexp_full_match(cell, '\d+') THEN cell
+  CASE WHEN regexp_full_match(cell, '-?\d+') THEN cell
        WHEN has_exponent(trim(cell)) THEN unrounded(trim(cell), try_cast(replace(cell, ',', '.') AS DOUBLE))
-       ELSE regexp_replace(as_text(cell), '^(\d+)[.,](0|00|0000+)$', '\1') END;
+       ELSE regexp_replace(as_text(cell), '^(-?\d+)[.,](0|00|0000+)$', '\1') END;
 
 CREATE MACRO as_digits(cell) AS as_id(cell);
 CREATE MACRO as_integer(cell) AS try_cast(as_id(cell) AS INTEGER);
@@ -38,7 +41,7 @@ CREATE MACRO as_flag(cell) AS try_cast(as_id(cell) AS BOOLEAN);
 
 -- A number as a spreadsheet shows it: 6.33E+10, 63,323,026,201, or #### in a narrow column.
 CREATE MACRO displayed(cell) AS
-  CASE WHEN regexp_full_match(cell, ' *(\d+([.,]\d+)?[eE]\+?\d{1,2}|\d{1,3}([,.\p{Zs}]\d{3})+|#+) *')
+  CASE WHEN regexp_full_match(cell, ' *-?(\d+([.,]\d+)?[eE]\+?\d{1,2}|\d{1,3}([,.\p{Zs}]\d{3})+|#+) *')
        THEN NOT regexp_full_match(as_id(cell), '\d+') END;
 
 -- An NDC has 11 digits once its three parts are padded. Zero means that there is none.
@@ -59,22 +62,53 @@ CREATE MACRO without_pm(cell) AS
 CREATE MACRO iso_time(cell) AS plausible(try_cast(without_pm(cell) AS TIMESTAMP));
 CREATE MACRO iso_instant(cell) AS plausible(try_cast(without_pm(cell) AS TIMESTAMPTZ)::TIMESTAMP);
 
+-- A time without a clock counts as the end of its day. Programs write such a time as midnight.
+CREATE MACRO day_end(moment) AS moment::DATE + INTERVAL 86399 SECOND;
+CREATE MACRO at_latest(moment) AS if(moment = moment::DATE, day_end(moment), moment);
+CREATE MACRO has_no_clock(moment) AS moment = day_end(moment);
+CREATE MACRO at_earliest(moment) AS if(has_no_clock(moment), moment::DATE::TIMESTAMP, moment);
+
+CREATE MACRO is_icd(system) AS system IN ('ICD9CM', 'ICD10CM', 'ICD9PROC', 'ICD10PCS');
+
 CREATE MACRO with_dot(code, place) AS
   CASE WHEN length(code) > place AND NOT contains(code, '.')
        THEN left(code, place) || '.' || substr(code, place + 1) ELSE code END;
 
--- An ICD code as it is printed. Only the system says where the dot goes.
+-- A code as it is printed. Only the system says where the dot of an ICD code goes.
 CREATE MACRO printed(system, code) AS
-  CASE WHEN system = 'ICD10PCS' THEN code
+  CASE WHEN system NOT IN ('ICD9CM', 'ICD10CM', 'ICD9PROC') THEN code
        WHEN system = 'ICD9PROC' THEN with_dot(code, 2)
        WHEN system = 'ICD9CM' AND code LIKE 'E%' THEN with_dot(code, 4)
        ELSE with_dot(code, 3) END;
 
+-- A code that a user wrote, without its padding and with its letter case and digits restored.
+CREATE MACRO tidied(system, cell) AS
+  CASE WHEN is_icd(system) OR system IN ('ATC', 'HCPCS') THEN upper(regexp_replace(cell, '\.?-*$', ''))
+       WHEN system IN ('RXNORM', 'SNOMEDCT') THEN as_id(cell)
+       WHEN system = 'NDC' THEN as_ndc(cell)
+       ELSE cell END;
+
+-- It is null for the systems whose codes may be anything.
 CREATE MACRO well_formed(system, code) AS
   CASE system WHEN 'ICD9CM' THEN regexp_full_match(code, '(\d{3}|V\d\d|E\d{3})(\.\d\d?)?')
               WHEN 'ICD9PROC' THEN regexp_full_match(code, '\d\d\.\d\d?')
               WHEN 'ICD10CM' THEN regexp_full_match(code, '[A-Z][0-9A-Z]{2}(\.[0-9A-Z]{1,4})?')
-              WHEN 'ICD10PCS' THEN regexp_full_match(code, '[0-9A-Z]{7}') END;
+              WHEN 'ICD10PCS' THEN regexp_full_match(code, '[0-9A-Z]{7}')
+              WHEN 'ATC' THEN regexp_full_match(code, '[A-Z](\d\d([A-Z]([A-Z](\d\d)?)?)?)?')
+              WHEN 'RXNORM' THEN regexp_full_match(code, '\d+')
+              WHEN 'SNOMEDCT' THEN regexp_full_match(code, '\d+') END;
+
+-- The routes that rule out most drug classes, as MIMIC spells them.
+CREATE MACRO as_route(cell) AS
+  CASE WHEN upper(cell) IN ('ORAL', 'BY MOUTH') THEN 'PO'
+       WHEN regexp_matches(upper(cell), '^(IV|INTRAVEN)') THEN 'IV'
+       WHEN regexp_matches(upper(cell), '^(SUBQ|SUBCUT|SQ)') THEN 'SC'
+       WHEN regexp_matches(upper(cell), '^INTRAMUSC') THEN 'IM'
+       WHEN regexp_matches(upper(cell), '^(INH|NEB)') THEN 'IH'
+       ELSE upper(cell) END;
+
+-- `May treat` and `may-treat` are `may_treat`.
+CREATE MACRO as_relation(cell) AS nullif(trim(regexp_replace(lower(cell), '[^\pL\pN]+', '_', 'g'), '_'), '');
 
 CREATE MACRO sorted_set(items) AS list_sort(list_distinct(items));
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from kgtool.errors import KgtoolError
+from kgtool.loaders.checks import count_rows, refuse_conflicts
 from kgtool.loaders.contract import (
     ORDERS,
     PROCEDURES,
-    count_rows,
-    describe_visits,
-    refuse_conflicts,
+    describe_stays,
+    start_tables,
     summarise_contents,
 )
 from kgtool.loaders.files.folders import open_download
@@ -22,7 +22,7 @@ _EVENT: dict[str, Kind] = {"patient": "id", "encounter": "id", "code": "id"}
 
 def read_synthea(staged: Staged, path: Path) -> None:
     """Stage the export at ``path``. Names, addresses and the like are never read."""
-    staged.source = "synthea"
+    start_tables(staged, "synthea")
     with open_download(staged, path) as download:
         found = {
             name: Table(staged, paths, "id" if name == "patients" else "patient")
@@ -36,7 +36,7 @@ def read_synthea(staged: Staged, path: Path) -> None:
             )
         _read_tables(staged, found)
     staged.given = {PROCEDURES: "procedures" in found, ORDERS: "medications" in found}
-    describe_visits(staged, contents="synthea/contents")
+    describe_stays(staged, contents="synthea/contents")
     summarise_contents(staged)
 
 

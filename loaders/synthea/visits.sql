@@ -30,7 +30,7 @@ CREATE MACRO visit_id(encounter, patient) AS
 -- Birth and death are local dates, and encounters are in UTC. A date may begin 14 hours before
 -- UTC's, and in Synthea's United States it ends up to 8 hours after it.
 -- The death certificate is an encounter too, some days later.
-CREATE TABLE stays AS
+INSERT INTO stays BY NAME
 WITH dated AS (
   SELECT DISTINCT patient, visit_id(id, patient) AS visit, start, stop, encounterclass, birthdate,
          coalesce(start < birthdate - INTERVAL 14 HOUR, false) AS unborn,

@@ -34,7 +34,7 @@ def read_umls(
 
     ``trimmed`` accepts tables that are shorter than MRFILES says.
     """
-    staged.source = "umls"
+    staged.identify("umls")
     with ExitStack() as opened:
         release = Release(path, opened)
         for table in _READ:
@@ -103,6 +103,10 @@ def _describe(staged: Staged, release: Release) -> None:
     staged.count("MRCONSO", "atom_rows")
     if release.has("MRREL"):
         staged.count("MRREL", "merged", merged_into="facts", rows="sum(rows)")
+    else:
+        staged.notices.append(
+            "Without MRREL, concepts have no relations: enough for notes, not for the umls graph."
+        )
     staged.count("MRSTY", "type_rows")
     if release.has("MRDEF"):
         staged.count("MRDEF", "definition_rows")

@@ -78,7 +78,10 @@ def test_the_report_lists_the_files_read_and_the_tables_absent(home, tmp_path):
     text = str(kgtool.load_mimic(tmp_path, home=home))
     assert "Not read, as no table has that name: PRESCRIPTIONS_part2.csv" in text
     assert "Files read: patients.csv, admissions.csv, diagnoses_icd.csv\n" in text
-    assert "Tables absent: d_icd_diagnoses, procedures_icd, prescriptions, noteevents" in text
+    assert (
+        "Tables absent: d_icd_diagnoses, procedures_icd, prescriptions, labevents, noteevents"
+        in text
+    )
 
 
 def test_a_zip_gives_what_its_folder_does(stage, tmp_path):

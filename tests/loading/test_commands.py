@@ -66,7 +66,9 @@ def test_the_graph_holds_what_the_files_say(home, db, umls, mimic):
 
 def test_neither_the_order_nor_the_method_changes_the_graph(home, umls, mimic, tmp_path):
     longest = 'a "quoted" line\n' * 400_000
-    write_mimic3(mimic, prescriptions=ORDERS, noteevents=[(1, 900, 1, NOTE), (1, 900, 2, longest)])
+    notes = [(1, 900, 1, NOTE), (1, 900, 2, longest)]
+    labs = [(1, 900, 7, f"2101-01-2{day}", value) for day, value in enumerate([0.1, -3e-7, 2e9])]
+    write_mimic3(mimic, noteevents=notes, labevents=[*labs, (1, 900, 8, "2101-01-21")])
     loads = [
         (load_umls, umls),
         (load_gbert, write_gbert(tmp_path / "gbert")),

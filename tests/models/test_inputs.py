@@ -16,6 +16,7 @@ SIGNS = {
     "diagnoses": ({"diagnoses": ["401.1"]}, {"diagnoses": ["250.1"]}),
     "drugs": ({"drugs": [("C07AB", 0)]}, {"drugs": [("A10BA", 0)]}),
     "procedures": ({"procedures": ["36.1"]}, {"procedures": ["96.7"]}),
+    "labs": ({"labs": [("1.1", 0.8, 1)]}, {"labs": [("1.1", 2.5, 1)]}),  # only its value
     "notes": ({"notes": [("N0", True, 1)]}, {"notes": [("N0", False, 1)]}),  # only its polarity
     "age": ({"age": 35}, {"age": 80}),
     "sex": ({"sex": "F"}, {"sex": "M"}),
@@ -73,10 +74,12 @@ def test_a_network_reacts_to_every_input_that_it_can_read(tmp_path, model):
 
 
 @pytest.mark.parametrize("graph", ["umls", "icd-atc-co"])
-def test_the_papers_model_is_the_same_whether_or_not_the_data_has_procedures(tmp_path, graph):
+def test_the_papers_model_is_the_same_whether_or_not_the_data_has_procedures_and_labs(
+    tmp_path, graph
+):
     with_them = random_patients(0)
     without = {
-        id_: (split, [each | {"procedures": []} for each in visits])
+        id_: (split, [each | {"procedures": [], "labs": []} for each in visits])
         for id_, (split, visits) in with_them.items()
     }
     weights = []

@@ -215,3 +215,20 @@ def test_every_task_of_the_package_is_registered():
     own = {task for task in Task.__subclasses__() if task.__module__.startswith("kgtool.")}
     assert own == set(TASKS.values())
     assert all(name in TASK_HELP for name in TASKS)
+
+
+def test_only_hospital_stays_are_samples_and_readmissions(tmp_path):
+    clinic = {"stay": 0, "flags": ["outpatient"]}
+    visits = [visit(0, ["401.1"]), visit(5, ["401.1"], **clinic), visit(90, ["401.1"])]
+    export = make_export(tmp_path, {"a": ("train", [*visits, visit(95, ["401.1"])])})
+    for task in ("readmission", "length-of-stay", "mortality"):
+        assert problem_of(export, "mlp", task).samples["train"].visit.tolist() == [0, 2, 3]
+    truth = problem_of(export, "mlp", "readmission").labels.truth.toarray()[:, 0]
+    assert truth[[0, 2, 3]].tolist() == [False, True, False]
+
+
+def test_a_history_starts_again_with_each_episode(tmp_path):
+    visits = [visit(day, ["401.1"]) for day in (0, 10)]
+    visits += [visit(20, ["401.1"], flags=["new-episode"]), visit(30, ["401.1"])]
+    export = make_export(tmp_path, {"a": ("train", visits)}, dataset="eicu")
+    assert problem_of(export, "mlp", "mortality").samples["train"].length.tolist() == [0, 1, 0, 1]

@@ -1,0 +1,2 @@
+// Whether any code has a relation.
+RETURN EXISTS { (:Code)-[:RELATED]-() } AS found

@@ -1,0 +1,93 @@
+"""Lab results as codes, such as creatinine above 1.9, which every model can read.
+
+A level is the child of the next less extreme one, and in the end of its test. So a value that is
+above one cut counts as above all lower ones too.
+"""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgtool.export.records import Records
+from kgtool.ragged import Array, as_lists, list_sizes, owners
+
+QUANTILES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)
+FEWEST_VISITS = 20  # with a value, for a test to have levels
+_MEDIAN = QUANTILES.index(0.5)
+_NO_LEVEL = len(QUANTILES) + 1
+Cuts = dict[str, list[float]]
+
+
+def fit_cuts(visits: pa.Table) -> Cuts:
+    """For each test, the quantiles of its first value in the training split of ``visits``."""
+    training = visits.filter(pc.equal(visits["split"], "train"))
+    visit, test, value, keys = _results(training)
+    results = pd.DataFrame({"visit": visit, "test": test, "value": value}).dropna()
+    cuts = {}
+    for number, first in results.drop_duplicates(["visit", "test"]).groupby("test")["value"]:
+        if len(first) >= FEWEST_VISITS:
+            quantiles = np.quantile(first, QUANTILES)
+            cuts[keys[int(str(number))]] = [float(f"{cut:.4g}") for cut in quantiles]
+    return dict(sorted(cuts.items()))
+
+
+def with_levels(records: Records, cuts: Cuts) -> Records:
+    """The ``records`` with levels by these ``cuts`` for labs, each from when it was reached."""
+    visits = records.visits
+    visit, test, value, keys = _results(visits)
+    table = np.array([cuts.get(key, [np.nan] * len(QUANTILES)) for key in keys])
+    place = np.zeros(len(test), np.int64)
+    for column in table.T:
+        place += value > column[test]
+    has_cuts = np.array([key in cuts for key in keys], bool)
+    place[np.isnan(value) | ~has_cuts[test]] = _NO_LEVEL
+    level, distinct = pd.factorize(test.astype(np.int64) * (_NO_LEVEL + 1) + place)
+
+    rows = {}
+    names = []
+    for number, own_place in zip(*np.divmod(distinct, _NO_LEVEL + 1), strict=True):
+        key = parent = keys[number]
+        for sign, words, cut in _steps(cuts.get(key, []), own_place):
+            name = f"{records.tree['name'][key]} {words} {cut:g}"
+            rows[f"{key} {sign} {cut:g}"] = {"name": name, "parents": [parent], "related": []}
+            parent = f"{key} {sign} {cut:g}"
+        names.append(parent)
+    is_first = ~pd.Series(visit * len(distinct) + level).duplicated().to_numpy()
+    sizes = np.bincount(visit[is_first], minlength=len(visits))
+    columns = {
+        "labs": pa.array(names, pa.string()).take(level[is_first]),
+        "lab_times": pc.list_flatten(visits["lab_times"]).combine_chunks().filter(is_first),
+        "lab_values": pa.array(np.nan_to_num(value[is_first]), pa.float32()),
+    }
+    for name, flat in columns.items():
+        visits = visits.set_column(visits.column_names.index(name), name, as_lists(sizes, flat))
+    levels = pd.DataFrame.from_dict(rows, orient="index")
+    return replace(
+        records, visits=visits, tree=pd.concat([records.tree, levels]) if rows else records.tree
+    )
+
+
+def without_level(key: str) -> str:
+    """The test of a level's ``key``. Any other key stays as it is."""
+    return re.sub(r" (<=|>) -?[\d.]+(e[-+]\d+)?$", "", key)
+
+
+def _steps(cuts: list[float], place: int) -> list[tuple[str, str, float]]:
+    """The levels from the median out to that of a value which is above ``place`` of the cuts."""
+    if place == _NO_LEVEL:
+        return []
+    if place > _MEDIAN:
+        return [(">", "above", cut) for cut in sorted(set(cuts[_MEDIAN:place]))]
+    return [("<=", "at most", cut) for cut in sorted(set(cuts[place : _MEDIAN + 1]), reverse=True)]
+
+
+def _results(visits: pa.Table) -> tuple[Array, Array, Array, list[str]]:
+    """The visit, the test and the value of each result, in time order; and the tests' keys."""
+    tests = pc.list_flatten(visits["labs"]).combine_chunks().dictionary_encode()
+    value = np.asarray(pc.list_flatten(visits["lab_values"]), np.float64)
+    visit = owners(list_sizes(visits["labs"]))
+    return visit, np.asarray(tests.indices), value, tests.dictionary.to_pylist()

@@ -1,0 +1,1 @@
+"""The OMOP Common Data Model, and Athena's vocabulary."""

@@ -1,0 +1,1 @@
+"""Users' own relations between codes and concepts."""
