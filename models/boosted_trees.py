@@ -34,11 +34,11 @@ class Trees(Options):
     """LightGBM's parameters, under its own names, for each label's ensemble."""
 
     num_iterations: Size = 1000
-    early_stopping_round: Size = 20
-    learning_rate: Share = 0.06
+    early_stopping_round: Size = 15
+    learning_rate: Share = 0.1
     num_leaves: Annotated[int, Field(ge=2, le=4096)] = 8
-    min_data_in_leaf: Size = 10
-    feature_fraction: Share = 0.5
+    min_data_in_leaf: Size = 20
+    feature_fraction_bynode: Share = 0.2  # to sample for each tree takes four times as long
     lambda_l2: Amount = 10.0
 
 

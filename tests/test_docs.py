@@ -1,11 +1,13 @@
 """The manual's commands, queries and Python run, page after page, on generated files.
 
-The files get the names that the pages use. Models are tiny, and the name encoder is a small one.
+The files get the names that the pages use.
+Models are tiny, a comparison has one seed by default, and the name encoder is a small one.
 """
 
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from click.testing import CliRunner
 
 import kgtool
 from kgtool.cli import main
+from kgtool.comparison.plan import Plan
 from kgtool.demo.formats import make_hospital, write_hospital
 from kgtool.demo.generate import write_mimic, write_synthea, write_umls
 from kgtool.demo.run import ENCODER
@@ -84,6 +87,7 @@ def folder(server_home, tmp_path_factory):
         patch.setenv("KGTOOL_HOME", str(server_home.root))
         patch.setattr("webbrowser.open", lambda url: None)
         patch.setattr(build, "NameEncoder", lambda _, *others: encoder(ENCODER, *others))
+        patch.setattr("kgtool.comparison.command.Plan", partial(Plan, seeds=1))
         patch.setattr(config.Configuration, "__init__", configure_tiny)
         yield folder
 

@@ -1,2 +1,2 @@
-// Whether any code has a relation.
-RETURN EXISTS { (:Code)-[:RELATED]-() } AS found
+// Whether any code has a relation, or may have a parent from OMOP's vocabulary.
+RETURN EXISTS { (:Load {vocabulary: true}) } OR EXISTS { (:Code)-[:RELATED]-() } AS found

@@ -53,7 +53,7 @@ def make_hospital(patients: int, *, seed: int = 0, labs: tuple[int, int] | None 
         value = np.round(rng.normal(10 + 3 * (died[stay] & (item == 0)), 1), 1)
         parts.append({
             "patient": owner[stay] + 1, "visit": stay + 1,
-            "kind": pd.Categorical([kind], _EVENTS).repeat(len(stay)), "item": item,
+            "kind": pd.Categorical([kind], list(_EVENTS)).repeat(len(stay)), "item": item,
             "time": admitted[stay] + minutes * np.timedelta64(60, "s"),
             "value": value if kind == "lab" else np.nan,
         })  # fmt: skip

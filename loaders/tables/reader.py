@@ -82,6 +82,7 @@ def _add(staged: Staged, tables: dict[str, Table]) -> None:
     has_stays = bool(visits and "discharged" in visits.header)
     staged.run("tables/rows", has_visits=bool(visits), has_stays=has_stays)
     _check_codes(staged, events)
+    _mention_words(staged)
 
     if patients := tables.get("patients"):
         _check_patients(staged, patients.path)
@@ -129,6 +130,18 @@ def _check_codes(staged: Staged, path: Path) -> None:
             "Save that column as text."
         )
     check_ndcs(staged, path, "SELECT code AS ndc FROM named_events WHERE system = 'NDC'")
+
+
+def _mention_words(staged: Staged) -> None:
+    query = """SELECT count(*), min(raw.value[:20])
+        FROM (SELECT rowid AS row, value FROM raw_events_file WHERE as_text(value) IS NOT NULL) raw
+        JOIN events_file read USING (row) WHERE read.value IS NULL"""
+    ((count, example),) = staged.sql.execute(query).fetchall()
+    if count:
+        staged.notices.append(
+            f"{count:,} values are no numbers, such as {example!r}. "
+            "Their results count without a value."
+        )
 
 
 def _check_patients(staged: Staged, path: Path) -> None:

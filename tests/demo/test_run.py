@@ -1,4 +1,5 @@
 import re
+from functools import partial
 from urllib.parse import urlsplit
 
 import pytest
@@ -8,12 +9,19 @@ from kgtool.tasks import TASKS
 from kgtool.workspace import Workspace
 from tests.browser import chromium, draw
 
+NARROW = {
+    "backbone": {"width": 64, "feed_forward": 128},
+    "head": {"hidden": [128], "pooled_width": 48},
+    "fine_tuning": {"epochs": 5, "learning_rate": 0.005},
+}
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NEO4J_URI", "the demo must not read this")
+        patch.setattr("kgtool.demo.run.train", partial(kgtool.train, config=NARROW))
         try:
             yield kgtool.run_demo(patients=400, home=folder)
         finally:

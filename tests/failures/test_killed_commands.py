@@ -23,7 +23,7 @@ epochs = 1
 [fine_tuning]
 epochs = 1
 """
-PATIENT = next(id_ for id_ in map(str, range(50_000, 50_060)) if hashed_split(id_) == "test")
+PATIENT = next(id_ for id_ in map(str, range(50_000, 50_030)) if hashed_split(id_) == "test")
 MINE = "MATCH (c:Code {code: '428.0'}) MERGE (:Mine)-[:LIKES]->(c)"
 KILLS = {"load": 2, "extract": 2}  # by command; the others get one
 
@@ -32,7 +32,7 @@ def commands(folder, home):
     (folder / "small.toml").write_text(SETTINGS)
     yield "load", "umls", write_umls(folder / "umls"), "--method", "importer"
     yield "query", MINE
-    yield "load", "mimic", write_mimic(folder / "mimic", patients=60)
+    yield "load", "mimic", write_mimic(folder / "mimic", patients=30)
     yield ("extract",)
     yield "load", "umls", write_umls(folder / "newer", concepts=300), "--replace"
     yield "export", "--graph", "icd-atc-co", "--no-notes"

@@ -126,6 +126,9 @@ def test_values_are_read_with_either_decimal_mark(read, cells, values):
     staged = read(events="\n".join(["patient;time;system;code;value", *rows]))
     assert sorted(staged.column('SELECT unnest("values") FROM measured')) == values
     assert staged.size("measured") == len(cells)
+    assert any("1 values are no numbers" in text for text in staged.notices) == (
+        len(values) < len(cells)
+    )
 
 
 def test_a_discharge_summary_is_not_read_before_the_discharge(read):

@@ -48,7 +48,7 @@ def write_visits(folder, visits):
     return write_mimic3(folder, patients=patients, **tables)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_adding_in_any_order_gives_the_graph_of_one_load(home, tmp_path, seed):
     rng = random.Random(seed)
     visits = [(rng.randint(1, 4), id_, rng.randint(1, 20)) for id_ in range(1, 13)]

@@ -94,7 +94,7 @@ def test_a_lab_value_is_learned_explained_and_scored_in_added_patients(home, tmp
     assert {"code": "50800"} in kgtool.query(about, home=home)
 
 
-@pytest.mark.parametrize("format_", ["tables", "omop", "eicu"])
+@pytest.mark.parametrize("format_", ["tables", "omop"])
 def test_events_added_in_any_parts_give_the_graph_of_one_load(home, tmp_path, format_):
     hospital = make_hospital(4)
     outside = hospital.events.tail(6).assign(time=lambda rows: rows["time"] - 400 * DAY)

@@ -56,6 +56,7 @@ def test_strict_readmission_counts_from_discharge_and_accounts_for_every_stay(tm
     }
     left_out, noted = found.visit_counts()
     assert left_out == {
+        "not a hospital stay": 0,
         "organ donor": 1,
         "died in the stay": 1,
         "before the birth": 0,

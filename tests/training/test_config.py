@@ -56,7 +56,7 @@ def test_another_architecture_keeps_what_it_shares_with_the_base(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "inputs"),
     [
-        ({"notes": False}, "diagnoses drugs procedures age sex"),
+        ({"notes": False}, "diagnoses drugs procedures labs age sex"),
         ({"notes": True, "inputs": ["sex", "drugs", "sex"]}, "drugs notes sex"),
         ({"inputs": []}, ""),
     ],
