@@ -32,6 +32,6 @@ _FOR_PROCEDURES = {"ICD9CM": "ICD9PROC", "ICD10CM": "ICD10PCS"}
 
 def system_named(spelling: str, kind: str | None = None) -> str:
     """The system with this ``spelling``, such as ``ICD-9``, for codes of this ``kind``."""
-    words = re.findall(r"[^\W_]+", spelling.upper())
+    words = re.findall(r"[^\W_]+", spelling.upper().removesuffix(".0"))
     system = _SPELLINGS.get("".join(words), "_".join(words))
     return _FOR_PROCEDURES.get(system, system) if kind == "procedure" else system

@@ -1,6 +1,7 @@
 """Values on their way to and from the driver."""
 
 import math
+from itertools import chain
 from typing import Any
 
 from neo4j import graph, time
@@ -23,6 +24,10 @@ def storable(value: Any, name: str = "") -> Any:
         types = set(map(type, value))
         if types <= _SIMPLE or (types == {float} and math.isfinite(sum(value))):
             return value
+        if types <= {list, type(None)}:  # short lists are checked far more quickly as one
+            flat = list(chain.from_iterable(filter(None, value)))
+            if storable(flat, name) is flat:
+                return value
         return [storable(item, name) for item in value]
     if hasattr(value, "tolist"):
         return storable(value.tolist(), name)

@@ -6,7 +6,7 @@ from kgtool.errors import KgtoolError
 from kgtool.loaders.staging import Staged
 
 # A result past the range of its test, such as <0.01, counts as that bound.
-_BARE = r"regexp_replace({0}, '^\s*[<>≤≥]=?|\p{{Zs}}', '', 'g')"
+_BARE = r"regexp_replace(narrow({0}), '^\s*[<>≤≥]=?|\p{{Zs}}', '', 'g')"
 _POINT = (
     f"finite(coalesce(try_cast({{0}} AS DOUBLE), try_cast(replace({_BARE}, ',', '') AS DOUBLE)))"
 )

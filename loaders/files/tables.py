@@ -11,6 +11,7 @@ from kgtool.loaders.staging import Staged
 
 # Three cells make a drug's key, and Neo4j indexes about 8,000 bytes.
 _LONGEST_CELL = 2_000
+_SAMPLE = 50_000  # rows
 _DISPLAYED = (
     "displayed({0})",
     "a spreadsheet has rounded or formatted. Use the file as it was downloaded",
@@ -93,8 +94,8 @@ class Table:
             return "time"
         if kind == "key":  # among words, 12e34 is one too, and not a rounded number
             words = f"regexp_matches({column}, '[a-df-zA-DF-Z]') AND as_text({column}) IS NOT NULL"
-            has_words = self.staged.column(f"SELECT 1 FROM {table} WHERE {words} LIMIT 1")
-            return "text" if has_words else "id"
+            sample = f"(FROM {table} WHERE rowid < {_SAMPLE} AND {words})"
+            return "text" if self.staged.size(sample) else "id"
         return kind
 
     def _check(self, table: str, kinds: Mapping[str, Kind]) -> None:

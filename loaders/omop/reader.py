@@ -145,6 +145,7 @@ def _read_events(staged: Staged, download: Download, name: str) -> None:
         FROM omop_file""")
     staged.run("omop/events", kind=kind)
     add_events(staged, name, "FROM omop_events", table.path)
+    staged.sql.execute("DROP TABLE coded_events")
 
 
 def _read_notes(staged: Staged, download: Download) -> None:

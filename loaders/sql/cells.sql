@@ -10,6 +10,7 @@ CREATE MACRO as_icd(cell) AS upper(as_text(cell));
 CREATE MACRO as_verbatim(cell) AS cell;
 CREATE MACRO as_name(cell) AS nullif(trim(cell), '');  -- sodium may be called NA
 
+CREATE MACRO narrow(cell) AS translate(cell, '０１２３４５６７８９．－', '0123456789.-');
 CREATE MACRO finite(number) AS CASE WHEN isfinite(number) THEN number END;
 
 -- A cell of Postgres's text format.
@@ -33,7 +34,7 @@ CREATE MACRO has_exponent(cell) AS regexp_full_match(cell, '\d+([.,]\d+)?[eE]\+?
 CREATE MACRO as_id(cell) AS
   CASE WHEN regexp_full_match(cell, '-?\d+') THEN cell
        WHEN has_exponent(trim(cell)) THEN unrounded(trim(cell), try_cast(replace(cell, ',', '.') AS DOUBLE))
-       ELSE regexp_replace(as_text(cell), '^(-?\d+)[.,](0|00|0000+)$', '\1') END;
+       ELSE regexp_replace(narrow(as_text(cell)), '^(-?\d+)[.,](0|00|0000+)$', '\1') END;
 
 CREATE MACRO as_digits(cell) AS as_id(cell);
 CREATE MACRO as_integer(cell) AS try_cast(as_id(cell) AS INTEGER);

@@ -3,7 +3,7 @@
 CREATE OR REPLACE TABLE visit_at AS
 SELECT patient, time,
        arg_max(id, (discharged IS NOT DISTINCT FROM time, NOT outpatient, admitted, id)) AS found
-FROM (SELECT DISTINCT patient, time FROM given WHERE visit IS NULL AND reason IS NULL)
+FROM (SELECT DISTINCT patient, time FROM given WHERE visit IS NULL)
 JOIN spans USING (patient)
 WHERE at_earliest(admitted) <= time AND at_earliest(time) <= until
 GROUP BY patient, time;

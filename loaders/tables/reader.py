@@ -22,7 +22,7 @@ from kgtool.loaders.staging import Staged
 # The needed and the optional columns of each table.
 _COLUMNS: dict[str, tuple[dict[str, Kind], dict[str, Kind]]] = {
     "events": (
-        {"patient": "key", "time": "time", "system": "id", "code": "name"},
+        {"patient": "key", "time": "time", "system": "text", "code": "name"},
         {"visit": "key", "kind": "text", "value": "number", "name": "text"},
     ),
     "visits": (
@@ -134,7 +134,8 @@ def _check_codes(staged: Staged, path: Path) -> None:
 
 def _mention_words(staged: Staged) -> None:
     query = """SELECT count(*), min(raw.value[:20])
-        FROM (SELECT rowid AS row, value FROM raw_events_file WHERE as_text(value) IS NOT NULL) raw
+        FROM (SELECT rowid AS row, value FROM raw_events_file
+              WHERE finite(try_cast(value AS DOUBLE)) IS NULL AND as_text(value) IS NOT NULL) raw
         JOIN events_file read USING (row) WHERE read.value IS NULL"""
     ((count, example),) = staged.sql.execute(query).fetchall()
     if count:
@@ -150,3 +151,6 @@ def _check_patients(staged: Staged, path: Path) -> None:
     shared = "(FROM patients_file SEMI JOIN named_patients USING (patient))"
     if staged.size("patients_file") and not staged.size(shared):
         raise KgtoolError(f"No id in {path} matches those of the events. Write them alike.")
+    unlisted = "named_patients ANTI JOIN patients_file USING (patient) WHERE patient IS NOT NULL"
+    if count := staged.size(f"(FROM {unlisted})"):
+        staged.notices.append(f"{count:,} patients are not in {path.name}, so have no age or sex.")

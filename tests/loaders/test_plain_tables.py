@@ -90,7 +90,10 @@ def test_patients_give_ages_and_deaths_and_may_be_incomplete(read):
     assert staged.rows("SELECT age, died, site, flags FROM visits") == [
         (70, True, "North", []), (None, True, None, []),
     ]  # fmt: skip
-    assert staged.notices == ["Columns of patients that were not read: height."]
+    assert staged.notices == [
+        "Columns of patients that were not read: height.",
+        "1 patients are not in patients.csv, so have no age or sex.",
+    ]
 
 
 def test_drugs_are_given_by_any_code_or_by_name(read):
@@ -117,7 +120,7 @@ def test_drugs_are_given_by_any_code_or_by_name(read):
     ("cells", "values"),
     [
         (["1.5", "<0.01", "1,234.5", "positive"], [0.01, 1.5, 1234.5]),
-        (["1,5", "1.234,5", "> 7"], [1.5, 7, 1234.5]),
+        (["1,5", "1.234,5", "> ７"], [1.5, 7, 1234.5]),
         (["0,125", "inf", "NA"], [0.125]),
     ],
 )
