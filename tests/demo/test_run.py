@@ -28,10 +28,10 @@ def demo(tmp_path_factory):
             kgtool.stop_database(Workspace(folder / "demo", isolated=True))
 
 
-def test_every_task_beats_the_frequency_baseline(demo):
+def test_every_task_with_enough_events_clearly_beats_the_frequency_baseline(demo):
     headlines = demo.run.metrics.query("split == 'test'").groupby("task").first().loc[list(TASKS)]
-    lead = headlines["value"] - headlines["frequency"]
-    assert (lead > 0).all() and lead.mean() > 0.1, headlines
+    scored = headlines[~headlines["too_few"]]
+    assert len(scored) >= 5 and (scored["value"] > scored["frequency"] + 0.08).all(), headlines
     assert "95% interval" in str(demo) and demo.explanation.link.url in str(demo)
     assert kgtool.open_export(home=demo.home).manifest["statistics"]["mentions"] > 0
 
