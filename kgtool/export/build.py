@@ -257,11 +257,13 @@ def read_relations(
     """
     wanted = set(keys)
     starts = [[key, *key.split(":", 1)] for key in sorted(wanted.difference(have))]
-    text = statement("export/relations", arrow="->" if len(starts) == len(wanted) else "-")
+    arrow = "->" if len(starts) == len(wanted) else "-"
     with_codes = db.read(statement("export/any_code_relation"))[0]["found"]
+    of_codes = statement("export/code_relations", arrow=arrow) if with_codes else ""
+    text = statement("export/relations", arrow=arrow, code_relations=of_codes)
 
     def read(part: list[list[str]]) -> list[Pair]:
-        rows = db.collected(text, nodes=part, sources=sources, loaded=loaded, with_codes=with_codes)
+        rows = db.collected(text, nodes=part, sources=sources, loaded=loaded)
         return [(key, other) for key, others in rows for other in others if other in wanted]
 
     found = (pair for pairs in in_threads(read, in_parts(starts, 2_000)) for pair in pairs)

@@ -52,7 +52,8 @@ def umls_graph(
     """
     node_of = tree["cui"].fillna(tree.index.to_series())
     name_of = tree["concept_name"].fillna(tree["name"])
-    paths = _with_related(with_ancestors(codes), tree)
+    lineage = with_ancestors(codes)
+    paths = _with_related(lineage, tree)
     own = paths[paths["key"].map(tree["cui"]).isna()]
     of_codes = paths.assign(key=paths["key"].map(node_of), name=paths["key"].map(name_of))
     rows = pd.concat([of_codes, concepts.assign(kind="note")])
@@ -63,7 +64,8 @@ def umls_graph(
 
     ties = [(key, parent) for key in own["key"][own["known"]] for parent in tree["parents"][key]]
     for kind, without in codes[codes["key"].isin(own["key"])].groupby("kind"):
-        ties += _nearest_known(without, set(paths["key"][paths["known"] & (paths["kind"] == kind)]))
+        is_known = lineage["known"] & (lineage["kind"] == kind)
+        ties += _nearest_known(without, set(lineage["key"][is_known]))
     pairs = relations(nodes["key"].tolist()) + [(node_of[a], node_of[b]) for a, b in ties]
     edges = {("concept", "related", "concept"): _edges(nodes, pairs)}
     return Graph(nodes, codes.assign(node=_places(nodes, codes["key"].map(node_of))), edges)

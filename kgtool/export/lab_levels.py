@@ -47,15 +47,8 @@ def with_levels(records: Records, cuts: Cuts) -> Records:
     place[np.isnan(value) | ~has_cuts[test]] = _NO_LEVEL
     level, distinct = pd.factorize(test.astype(np.int64) * (_NO_LEVEL + 1) + place)
 
-    rows = {}
-    names = []
-    for number, own_place in zip(*np.divmod(distinct, _NO_LEVEL + 1), strict=True):
-        key = parent = keys[number]
-        for sign, words, cut in _steps(cuts.get(key, []), own_place):
-            name = f"{records.tree['name'][key]} {words} {cut:g}"
-            rows[f"{key} {sign} {cut:g}"] = {"name": name, "parents": [parent], "related": []}
-            parent = f"{key} {sign} {cut:g}"
-        names.append(parent)
+    pairs = zip(*np.divmod(distinct, _NO_LEVEL + 1), strict=True)
+    names, tree = _named([(keys[number], own) for number, own in pairs], cuts, records.tree)
     is_first = ~pd.Series(visit * len(distinct) + level).duplicated().to_numpy()
     sizes = np.bincount(visit[is_first], minlength=len(visits))
     columns = {
@@ -65,15 +58,29 @@ def with_levels(records: Records, cuts: Cuts) -> Records:
     }
     for name, flat in columns.items():
         visits = visits.set_column(visits.column_names.index(name), name, as_lists(sizes, flat))
-    levels = pd.DataFrame.from_dict(rows, orient="index")
-    return replace(
-        records, visits=visits, tree=pd.concat([records.tree, levels]) if rows else records.tree
-    )
+    return replace(records, visits=visits, tree=tree)
 
 
 def without_level(key: str) -> str:
     """The test of a level's ``key``. Any other key stays as it is."""
     return re.sub(r" (<=|>) -?[\d.]+(e[-+]\d+)?$", "", key)
+
+
+def _named(
+    levels: list[tuple[str, int]], cuts: Cuts, tree: pd.DataFrame
+) -> tuple[list[str], pd.DataFrame]:
+    """The key of each pair of a test and a place among its cuts; and the tree with those keys."""
+    keys = []
+    rows = {}
+    for test, place in levels:
+        parent = test
+        for sign, words, cut in _steps(cuts.get(test, []), place):
+            key = f"{test} {sign} {cut:g}"
+            name = f"{tree['name'][test]} {words} {cut:g}"
+            rows[key] = {"name": name, "parents": [parent], "related": []}
+            parent = key
+        keys.append(parent)
+    return keys, pd.concat([tree, pd.DataFrame.from_dict(rows, orient="index")]) if rows else tree
 
 
 def _steps(cuts: list[float], place: int) -> list[tuple[str, str, float]]:

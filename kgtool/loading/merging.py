@@ -190,7 +190,7 @@ def _refuse_other_visits(staged: Staged) -> None:
 
 
 def _set_visits_apart(db: Database, staged: Staged) -> None:
-    """Synthea repeats encounter ids, from one export to the next as within one."""
+    """Different patients' visits may share an id, from one set of files to the next as in one."""
     staged.run("sql/set_visits_apart")
     for ends, table in staged.edges.items():
         if ends[0] == "Visit" and ends[2] != "Visit":

@@ -46,8 +46,7 @@ def test_omop_has_every_billing_code_that_its_export_holds_in_the_right_version(
         zip(rows["person_id"].map(subject), rows["condition_source_value"].str.strip(), strict=True)
     )
     assert {(patient, code) for patient, _, code in found} == written
-    in_both = {row for row in billed if (row[0], row[2]) in written}
-    assert in_both <= found and len(in_both) > 0.7 * len(billed)
+    assert found <= billed and len(found) > 0.8 * len(billed)
 
 
 def test_eicus_counts(stage, shared_data):
