@@ -208,7 +208,7 @@ def valid(cohort):
         (valid, {"prediction_time": lambda self, cohort: 3}, "prediction_time has the shape"),
         (valid, {"prediction_time": lambda self, cohort: cohort.admitted * np.nan}, "give seconds"),
         (valid, {"left_out": lambda self, cohort: {"young": [True]}}, "young has the shape"),
-        (valid, {"current": lambda self, cohort: ["labs"]}, "no modality named labs"),
+        (valid, {"current": lambda self, cohort: ["scans"]}, "no modality named scans"),
         (lambda cohort: cohort.died, {}, "labels must give a kgtool.Labels"),
         (lambda cohort: Labels.binary("a", cohort.died[1:]), {}, "labels has the shape"),
         (lambda cohort: Labels.binary("a", cohort.died * np.nan), {}, "must be true or false"),

@@ -178,7 +178,7 @@ def test_fine_tuning_on_every_prefix(export, task):
 def test_cooccurrence_gnn_equals_a_hetero_conv(tmp_path):
     torch.manual_seed(0)
     patients = {
-        id_: (split, [each | {"procedures": []} for each in visits])
+        id_: (split, [each | {"procedures": [], "labs": []} for each in visits])
         for id_, (split, visits) in random_patients(2).items()
     }
     export = make_export(tmp_path, patients, "icd-atc-co", "paper")
