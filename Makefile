@@ -10,7 +10,7 @@ demo: .venv/installed
 # Each of the two processes has a Neo4j of its own. The tests start Python dozens of times, and without
 # cached bytecode each start compiles PyTorch.
 test: .venv/installed-dev
-	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 # mypy and import-linter see loaders/, models/ and cypher/ only where they are installed.
 lint: .venv/installed-dev

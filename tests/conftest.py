@@ -11,23 +11,6 @@ from kgtool.workspace import Workspace
 
 # The tests start Java dozens of times for small graphs. This halves the processor time of a start.
 QUICK_JAVA = "-XX:TieredStopAtLevel=1"
-# After a restart, Neo4j plans every query again, so the files that restart it run last. Among
-# them the longest go first, so that the processes end together.
-RESTARTING = [
-    "test_docs.py",
-    "test_killed_commands.py",
-    "test_commands.py",
-    "test_server_faults.py",
-    "test_backup.py",
-    "test_run.py",
-    "test_machines.py",
-    "test_server.py",
-]
-
-
-def pytest_collection_modifyitems(items):
-    places = {name: place for place, name in enumerate(RESTARTING)}
-    items.sort(key=lambda item: places.get(item.path.name, -1))
 
 
 @pytest.fixture(scope="session", autouse=True)
