@@ -33,6 +33,11 @@ def relates_codes(loads: dict[str, dict[str, Any]]) -> bool:
     return any(load.get("vocabulary") or kind_of(load) == RELATIONS for load in loads.values())
 
 
+def umls_sources(loads: dict[str, dict[str, Any]]) -> list[str]:
+    """The vocabularies of the UMLS among the ``loads``, if there is one."""
+    return list(loads.get("umls", {}).get("sources", []))
+
+
 def own_maps(dataset: str) -> str:
     """The name under which the drug maps of ``dataset`` are loaded."""
     return f"{dataset}-{SHARED_MAPS}"

@@ -18,7 +18,7 @@ from kgtool.data.graph import Graph
 from kgtool.data.order_dates import at_end_of_day, orders_are_dates
 from kgtool.data.visits import keys_in
 from kgtool.database import Database, connect, finished_loads
-from kgtool.database.loads import kind_of, loaded_datasets, relates_codes
+from kgtool.database.loads import kind_of, loaded_datasets, relates_codes, umls_sources
 from kgtool.datasets import DATASETS
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
@@ -241,11 +241,6 @@ def note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:
     concepts = records.concepts.reset_index()[["key", "name"]].astype("str")
     concepts = concepts[concepts["key"].isin(keys_in(records.visits, "concepts"))]
     return concepts.assign(known=concepts["key"].isin(keys_in(known_visits, "concepts")))
-
-
-def umls_sources(loads: dict[str, Any]) -> list[str]:
-    """The vocabularies of the UMLS among the ``loads``, if there is one."""
-    return list(loads.get("umls", {}).get("sources", []))
 
 
 def read_relations(

@@ -14,8 +14,9 @@ from kgtool.data.manifest import ExportManifest
 from kgtool.data.order_dates import at_end_of_day
 from kgtool.data.visits import UPCOMING
 from kgtool.database import Database, finished_loads
+from kgtool.database.loads import umls_sources
 from kgtool.errors import KgtoolError
-from kgtool.export.build import note_concepts, read_relations, umls_sources
+from kgtool.export.build import note_concepts, read_relations
 from kgtool.export.graphs import tree_graph, umls_graph, with_ancestors
 from kgtool.export.lab_levels import with_levels
 from kgtool.export.names import NameEncoder

@@ -149,8 +149,7 @@ def _table(path: Path) -> tuple[list[tuple[Any, ...]], list[str]]:
         table.rename("group", "label")
         table.read("listed", {"code": "text"}, system="id", label="id")
         rows = staged.sql.execute("SELECT code, system, label FROM listed").fetchall()
-    unread = [name for name in table.header if name not in ("", "code", "system")]
-    return rows, [] if "label" in table.header else unread
+    return rows, [] if "label" in table.header else table.unread
 
 
 def _plain_list(path: Path) -> list[tuple[Any, ...]]:

@@ -4,8 +4,6 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-import pyarrow as pa
-
 from kgtool.cypher import statement
 from kgtool.database import Database
 from kgtool.database.loads import NO_MAPS, SHARED_MAPS, kind_of, load_problems, own_maps
@@ -15,7 +13,6 @@ from kgtool.loaders.staging import Part, Staged
 from kgtool.loading.differences import Removal, Stored
 from kgtool.loading.merging import brings, carry_over, gained_parts, join_codes, join_patients
 from kgtool.loading.reading import stored_parts
-from kgtool.ragged import from_rows
 from kgtool.stored import fingerprint
 
 Mode = Literal["new", "add", "replace"]
@@ -90,9 +87,8 @@ def plan_maps(
     staged.kind = own_maps(of.kind)
     earlier = staged.source if staged.source in loads else SHARED_MAPS
     if mode == "add":
-        rows = list(db.stream(statement("link/mappings"), sources=[earlier]))
-        schema = pa.schema(dict.fromkeys(["ndc", "rxcui", "atc4"], pa.string()))
-        staged.fill("old_entries", schema, [from_rows(rows, schema)])
+        rows = db.stream(statement("link/mappings"), sources=[earlier])
+        staged.lookup("old_entries", "ndc rxcui atc4", rows)
         staged.sql.execute("INSERT INTO entries FROM old_entries")
         staged.run("drug_maps/mappings")
     content = staged.fingerprint() if staged.size("mappings") else NO_MAPS

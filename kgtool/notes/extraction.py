@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from kgtool.cypher import statement
 from kgtool.database import Database, connect, stored_loads
-from kgtool.database.loads import load_problems, loaded_datasets
+from kgtool.database.loads import load_problems, loaded_datasets, umls_sources
 from kgtool.errors import KgtoolError
 from kgtool.notes.categories import select_categories
 from kgtool.notes.engine import Engine, prepare_engine
@@ -93,7 +93,7 @@ def extract(
             if not loaded_datasets(db):
                 raise KgtoolError("The graph has no notes or patients. Run `kgtool load mimic`.")
             return Extraction(0, 0, 0, 0, 0, other_categories=0, options={})
-        chosen = _kept_options(earlier, loads.get("umls", {}).get("sources", [])) | given
+        chosen = _kept_options(earlier, umls_sources(loads)) | given
         read, skipped = _categories(db, chosen.get("categories", "all"))
         engine = prepare_engine(db, _matching(chosen), refresh=True)
         method = digest(engine.fingerprint, read)

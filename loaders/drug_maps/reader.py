@@ -4,8 +4,6 @@ import ast
 from collections.abc import Sequence
 from pathlib import Path
 
-import pyarrow as pa
-
 from kgtool.errors import KgtoolError
 from kgtool.loaders.checks import check_ndcs
 from kgtool.loaders.files.tables import Table
@@ -51,8 +49,7 @@ def _read_literal(staged: Staged, path: Path) -> None:
         pairs = ast.literal_eval(read_text(path).strip()).items()
     except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError, MemoryError):
         raise KgtoolError(f"{path} is not a whole dictionary from NDC to RxCUI.") from None
-    cells = {"ndc": [str(ndc) for ndc, _ in pairs], "rxcui": [str(rxcui) for _, rxcui in pairs]}
-    staged.sql.register("pairs", pa.table(cells, pa.schema(dict.fromkeys(cells, pa.string()))))
+    staged.lookup("pairs", "ndc rxcui", ((str(ndc), str(rxcui)) for ndc, rxcui in pairs))
     staged.sql.execute(
         """CREATE OR REPLACE TABLE raw_map_file AS FROM pairs;
         CREATE OR REPLACE VIEW map_file AS

@@ -37,7 +37,7 @@ def _read_benchmark(staged: Staged, download: Download, admissions: Path | None)
     pickles = [multi, single] if single else [multi]
     staged.sql.register("frames", pa.concat_tables(_rows(file) for file in pickles))
     split = [(id_, name) for name, file in _SPLITS.items() for id_ in _words(needed(file))]
-    staged.sql.register("id_files", pa.Table.from_pylist([{"id": i, "split": s} for i, s in split]))
+    staged.lookup("id_files", "id split", split)
     labels = sorted(set(_words(needed("rx-vocab-multi.txt"))))
     _read_times(staged, admissions)
     staged.run("gbert/benchmark")

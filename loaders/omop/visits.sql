@@ -9,7 +9,7 @@ WITH timed AS (
   FROM visit_file
 )
 SELECT person_id AS patient, visit_occurrence_id AS visit, nullif(care_site_id, '0') AS site,
-       if(has_no_clock(began) AND began::DATE = discharged::DATE, discharged, began) AS admitted,
+       admission_time(began, discharged) AS admitted,
        if(is_inpatient, discharged, coalesce(discharged, day_end(began))) AS discharged,
        nullif(discharged_to_concept_id, '0') = '4216643' AS died,
        upper(coalesce(name, visit_concept_id)) AS type,

@@ -69,6 +69,10 @@ CREATE MACRO at_latest(moment) AS if(moment = moment::DATE, day_end(moment), mom
 CREATE MACRO has_no_clock(moment) AS moment = day_end(moment);
 CREATE MACRO at_earliest(moment) AS if(has_no_clock(moment), moment::DATE::TIMESTAMP, moment);
 
+-- An admission without a clock, on the day of its discharge, is no later than that.
+CREATE MACRO admission_time(admitted, discharged) AS
+  if(has_no_clock(admitted) AND admitted::DATE = discharged::DATE, discharged, admitted);
+
 CREATE MACRO is_icd(system) AS system IN ('ICD9CM', 'ICD10CM', 'ICD9PROC', 'ICD10PCS');
 
 CREATE MACRO with_dot(code, place) AS

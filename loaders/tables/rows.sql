@@ -24,7 +24,7 @@ CREATE MACRO visit_id(written, whose) AS if(written IN (FROM shared_ids), writte
 
 CREATE VIEW plain_visits AS
 SELECT patient, visit_id(v.visit, patient) AS visit, died, site,
-       if(has_no_clock(v.admitted) AND v.admitted::DATE = v.discharged::DATE, v.discharged, v.admitted) AS admitted,
+       admission_time(v.admitted, v.discharged) AS admitted,
        if(getvariable('has_stays'), v.discharged, day_end(v.admitted)) AS discharged,
        flagged(NOT getvariable('has_stays'), 'outpatient') AS flags
 FROM visit_list v;
