@@ -24,7 +24,7 @@ from benchmarks.pipeline_data import write_downloads
 from benchmarks.pipeline_meter import measure
 from kgtool.database import connect, stop_database
 from kgtool.demo.run import ENCODER
-from kgtool.export.build import export_graph
+from kgtool.export.command import export_graph
 from kgtool.loading import load_mimic, load_umls
 from kgtool.notes.engine import prepare_engine
 from kgtool.notes.extraction import BATCH

@@ -10,7 +10,7 @@ from .database import stop_database as stop_database
 from .demo.run import run_demo as run_demo
 from .errors import KgtoolError as KgtoolError
 from .explanation.explainer import Explainer as Explainer
-from .export.build import export_graph as export_graph
+from .export.command import export_graph as export_graph
 from .loading import load_dataset as load_dataset
 from .loading import load_eicu as load_eicu
 from .loading import load_gbert as load_gbert
@@ -24,8 +24,11 @@ from .loading import load_umls as load_umls
 from .notes import annotate as annotate
 from .notes import extract as extract
 from .report.command import write_report as write_report
+from .runs.evaluation import open_evaluation as open_evaluation
+from .runs.external import evaluate as evaluate
 from .runs.listing import list_runs as list_runs
 from .runs.listing import remove_run as remove_run
+from .runs.meds import write_meds as write_meds
 from .runs.overview import status as status
 from .runs.prediction import predict as predict
 from .runs.publishing import publish as publish

@@ -15,6 +15,8 @@ class Dataset:
         where: Where to get those files.
         options: The further paths that its reader takes, each with its help.
         dated: It has every admission of a patient, with its times.
+        real_dates: Its dates are not shifted for each patient, so they can be compared.
+        hospital: Where its patients are from, if other public datasets are from there too.
         followed: It says what became of a patient after a discharge, and when.
         day_visits: What happens outside its visits makes a visit of that day.
         charted_codes: Its diagnoses and procedures are entered during a stay, not billed after it.
@@ -31,6 +33,8 @@ class Dataset:
     where: str
     options: dict[str, str] = field(default_factory=dict)
     dated: bool = True
+    real_dates: bool = True
+    hospital: str | None = None
     followed: bool = True
     day_visits: bool = False
     charted_codes: bool = False
@@ -45,6 +49,8 @@ class Dataset:
         names = "dated", "followed", "charted_codes", "first_day_orders", "mapped_drugs"
         return {name: getattr(self, name) for name in names}
 
+
+_MIMIC = "Beth Israel Deaconess Medical Center"
 
 # Where datasets name a code differently, the first one's name is taken.
 DATASETS = {
@@ -61,6 +67,8 @@ DATASETS = {
                     "notes": "MIMIC-IV's separate download of notes.",
                     "labs": "The folder of labevents if that lies elsewhere, or none.",
                 },
+                real_dates=False,
+                hospital=_MIMIC,
             )
             for name in ("mimic4", "mimic3")
         ),
@@ -72,6 +80,8 @@ DATASETS = {
             where="The benchmark is the data folder of https://github.com/jshang123/G-Bert",
             options={"admissions": "MIMIC-III's ADMISSIONS, to order visits by time."},
             dated=False,
+            real_dates=False,
+            hospital=_MIMIC,
             first_day_orders=True,
             mapped_drugs=False,
         ),
@@ -118,6 +128,7 @@ DATASETS = {
             reader="kgtool.loaders.eicu.reader:read_eicu",
             files="the folder or zip of the eICU Collaborative Research Database, full or demo",
             where="eICU is at https://physionet.org. Its demo needs no login",
+            real_dates=False,
             followed=False,
             charted_codes=True,
         ),

@@ -18,12 +18,14 @@ class FrequencyOptions(ModelOptions):
     readable = ()
 
     inputs: tuple[str, ...] = ()
+    calibrate: bool = False
 
 
 class LastVisitOptions(ModelOptions):
     readable = CORE
 
     inputs: tuple[str, ...] = CORE
+    calibrate: bool = False
 
 
 class Frequency(Model):

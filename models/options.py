@@ -17,6 +17,7 @@ class ModelOptions(Options):
     readable: ClassVar[tuple[str, ...]] = INPUTS
 
     inputs: tuple[str, ...] = INPUTS
+    calibrate: bool = True
     slices: bool = False
 
     @field_validator("inputs")

@@ -27,6 +27,7 @@ SCHEMA = pa.schema({
     "patient": pa.string(), "visit": pa.string(), "position": pa.int32(), "split": pa.string(),
     "sex": pa.string(), "age": pa.float32(), "admitted": pa.timestamp("s"),
     "discharged": pa.timestamp("s"), "death": pa.timestamp("s"), "died": pa.bool_(),
+    "site": pa.string(), "entry": pa.timestamp("s"),
     "flags": KEYS, "diagnoses": KEYS, "procedures": KEYS, "drugs": KEYS, "drug_times": TIMES,
     "diagnosis_times": TIMES, "procedure_times": TIMES,
     "labs": KEYS, "lab_times": TIMES, "lab_values": pa.list_(pa.float64()),
@@ -98,7 +99,12 @@ def make_export(folder, patients, graph="umls", protocol="strict", **about):
         "facts": DATASETS[about["dataset"]].facts | {"reasons": linked},
         "extraction": None,
     } | about
-    return store(Workspace(folder), built, records, about | {"graph": graph, "protocol": protocol})
+    return store(
+        Workspace(folder).folder("exports"),
+        built,
+        records,
+        about | {"graph": graph, "protocol": protocol},
+    )
 
 
 def random_patients(seed, count=30):
@@ -161,6 +167,7 @@ def _row(patient, split, position, each):
         "admitted": _time(each["day"]), "discharged": _time(end),
         "death": _time(each.get("death")), "died": each["died"],
         "flags": each.get("flags", []), "age": each.get("age"), "sex": each.get("sex"),
+        "site": each.get("site"), "entry": _time(each.get("entry")),
         "procedures": sorted(c if ":" in c else f"ICD9PROC:{c}" for c in each["procedures"]),
         "diagnoses": sorted(c if ":" in c else f"ICD9CM:{c}" for c in each["diagnoses"]),
         "drugs": [f"ATC:{drug}" for drug, _ in drugs], "drug_times": [_time(d) for _, d in drugs],

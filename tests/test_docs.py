@@ -7,7 +7,6 @@ Models are tiny, a comparison has one seed by default, and the name encoder is a
 import re
 import shlex
 import shutil
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,7 +14,6 @@ from click.testing import CliRunner
 
 import kgtool
 from kgtool.cli import main
-from kgtool.comparison.plan import Plan
 from kgtool.demo.formats import make_hospital, write_hospital
 from kgtool.demo.generate import write_mimic, write_synthea, write_umls
 from kgtool.demo.run import ENCODER
@@ -87,7 +85,7 @@ def folder(server_home, tmp_path_factory):
         patch.setenv("KGTOOL_HOME", str(server_home.root))
         patch.setattr("webbrowser.open", lambda url: None)
         patch.setattr(build, "NameEncoder", lambda _, *others: encoder(ENCODER, *others))
-        patch.setattr("kgtool.comparison.command.Plan", partial(Plan, seeds=1))
+        patch.setattr("kgtool.comparison.plan.SEEDS", 1)
         patch.setattr(config.Configuration, "__init__", configure_tiny)
         yield folder
 

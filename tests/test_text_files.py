@@ -3,7 +3,7 @@ import pytest
 from kgtool.errors import KgtoolError
 from kgtool.export.labels import read_labels
 from kgtool.export.split import read_split
-from kgtool.training.sources import read_toml
+from kgtool.text_files import read_toml
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

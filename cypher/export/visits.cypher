@@ -32,7 +32,7 @@ RETURN collect([
   duration.inSeconds(epoch, visit.admitted).seconds,
   duration.inSeconds(epoch, visit.discharged).seconds,
   duration.inSeconds(epoch, patient.death).seconds,
-  coalesce(visit.died, false), coalesce(visit.flags, []),
+  coalesce(visit.died, false), coalesce(visit.flags, []), visit.site,
   drugs, drug_times, coded_orders, concepts, concept_times, labs, lab_times, lab_values, lab_seconds,
   <<direct_columns>>
 ]) AS visits

@@ -1,6 +1,7 @@
 // One prediction per row of $rows, in place of any earlier one, linked to its first $linked codes.
 // The split 'upcoming' is for the visit after the one that it is tied to. A row without its truth
-// keeps that of an earlier prediction with the same labels.
+// keeps that of an earlier prediction with the same labels. A task that is predicted $anytime
+// has one for each time.
 MATCH (run:Run {id: $run})
 UNWIND $rows AS row
 MATCH (visit:Visit {dataset: $dataset, id: row.visit})
@@ -9,13 +10,14 @@ CALL (visit, row) {
   // Compared as a list, so that the planner starts from the visit and not from all of the run.
   MATCH (visit)<-[:FOR]-(earlier)
   WHERE [earlier.run, earlier.task, earlier.split = 'upcoming'] = [$run, $task, row.split = 'upcoming']
+    AND (NOT $anytime OR coalesce(earlier.time = row.prediction_time, true))
   WITH earlier, CASE WHEN earlier.labels = row.label THEN earlier.correct END AS known
   DETACH DELETE earlier
   RETURN head(collect(known)) AS known
 }
 WITH run, visit, row, coalesce(row.truth, known) AS truth
 CREATE (run)-[:MADE]->(prediction:Prediction {
-  run: $run, task: $task, split: row.split, patient: row.patient,
+  run: $run, task: $task, split: row.split, patient: row.patient, time: row.prediction_time,
   labels: row.label, scores: row.score, correct: truth,
   name: CASE row.split WHEN 'upcoming' THEN 'next visit: ' ELSE '' END +
         CASE WHEN $linked > 0 THEN $task

@@ -19,11 +19,14 @@ from kgtool.cli.output import shows
 @click.option(
     "--task",
     "tasks",
-    metavar="NAME",
+    metavar="NAME|FILE",
     multiple=True,
     help=TASK_HELP,
 )
-@click.option("--seeds", type=int, help="How many seeds, counted from 0.  [default: 3]")
+@click.option(
+    "--seeds", type=int, help="How many seeds, counted from 0.  [default: 3; with folds, 1]"
+)
+@click.option("--folds", type=int, help="Cross-validate in so many folds, and pool the scores.")
 @click.option(
     "--export",
     "exports",
@@ -37,7 +40,7 @@ from kgtool.cli.output import shows
     "horizons",
     type=int,
     multiple=True,
-    help="Days after a discharge that count for readmission and mortality; repeatable.",
+    help="Days after a discharge that count for readmission, mortality and conditions; repeatable.",
 )
 @click.option(
     "--config", type=FILE, help="A TOML file of changes, each for the models that read it."
@@ -47,7 +50,7 @@ from kgtool.cli.output import shows
 @click.option("--publish/--no-publish", default=True, help="Write the metrics into the graph.")
 @shows()
 def compare(**options: Any) -> object:
-    """Run models over seeds on one split, and tabulate their test scores with intervals."""
+    """Run models over seeds or folds, and tabulate their test scores with intervals."""
     from kgtool.comparison.command import compare
 
     return compare(**options)

@@ -5,12 +5,14 @@ from typing import Any
 
 import click
 
+from kgtool.cli.learning import FILE
 from kgtool.cli.output import shows
 from kgtool.workspace import Home
 
 _run = click.option("--run", help="The run's folder or name.  [default: the latest]")
 _export = click.option("--export", metavar="DIR", help="The run's export, if it has been moved.")
 _task = click.option("--task", metavar="NAME", help="[default: the run's first]")
+_dataset = click.option("--dataset", help="[default: the one that the run was trained on]")
 _seed = click.option("--seed", type=click.IntRange(0, 2**62), default=0)
 _PAGE = click.Path(dir_okay=False, path_type=Path)
 
@@ -21,10 +23,11 @@ _PAGE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--task",
     "tasks",
-    metavar="NAME",
+    metavar="NAME|FILE",
     multiple=True,
-    help="Repeatable.  [default: all of the run's]",
+    help="Repeatable. A file gives the times for a label file's task.  [default: all of the run's]",
 )
+@_dataset
 @_export
 @shows()
 def predict(**options: Any) -> object:
@@ -32,6 +35,39 @@ def predict(**options: Any) -> object:
     from kgtool.runs.prediction import predict
 
     return predict(**options)
+
+
+@click.command()
+@click.argument("run", required=False)
+@_dataset
+@click.option(
+    "--task",
+    "tasks",
+    metavar="NAME|FILE",
+    multiple=True,
+    help="Repeatable. A file gives this dataset's labels.  [default: all of the run's]",
+)
+@click.option("--patients", type=FILE, help="A Cypher query for the cohort.  [default: the run's]")
+@_export
+@shows()
+def evaluate(**options: Any) -> object:
+    """Score RUN on another dataset, with nothing refitted. By default, the latest run."""
+    from kgtool.runs.external import evaluate
+
+    return evaluate(**options)
+
+
+@click.command()
+@click.argument("output", type=_PAGE)
+@click.option("--run", help="A run's or an evaluation's folder or name.  [default: the latest run]")
+@click.option("--task", metavar="NAME", help="[default: the first binary one]")
+@click.option("--split", type=click.Choice(["test", "validation"]), default="test")
+@shows()
+def write_meds(**options: Any) -> object:
+    """Write a binary task's predictions to the Parquet file OUTPUT, for meds-evaluation."""
+    from kgtool.runs.meds import write_meds
+
+    return write_meds(**options)
 
 
 @click.group(context_settings={"show_default": True})
@@ -61,6 +97,8 @@ def concept(run: str | None, export: str | None, home: Home, **options: Any) -> 
 @_run
 @_task
 @click.option("--visit", help="A visit's id, or upcoming.  [default: the last]")
+@click.option("--time", help="For a label file's task, any prediction time.")
+@_dataset
 @click.option("--label", help="The label to explain.  [default: the likeliest]")
 @click.option("--size", default=8, help="How many codes and concepts to name.")
 @_seed
@@ -111,4 +149,4 @@ def remove(**options: Any) -> object:
     return remove_run(**options)
 
 
-COMMANDS: list[click.Command] = [predict, explain, report, runs]
+COMMANDS: list[click.Command] = [predict, evaluate, write_meds, explain, report, runs]

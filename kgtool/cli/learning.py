@@ -10,8 +10,9 @@ from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 TASK_HELP = (
-    "medication, diagnosis, heart-failure, readmission, length-of-stay, mortality, or your own as "
-    "module:Class; repeatable.  [default: all that the data supports]"
+    "medication, diagnosis, heart-failure, readmission, length-of-stay, mortality; or a label "
+    "file, a condition's TOML file or a module:Class. Repeatable.  "
+    "[default: all that the data supports]"
 )
 
 
@@ -21,7 +22,11 @@ TASK_HELP = (
 @click.option(
     "--protocol", type=click.Choice(PROTOCOLS), default="strict", help="What training may see."
 )
-@click.option("--split", type=FILE, help="A table with the columns patient and split.")
+@click.option("--patients", type=FILE, help="A Cypher query that returns the cohort.")
+@click.option(
+    "--split",
+    help="A table with the columns patient and split; or site, site:A,B, time or time:DATE.",
+)
 @click.option("--cohort", type=click.Choice(COHORTS), help="A paper's patients, split and labels.")
 @click.option("--labels", type=FILE, help="The codes to predict: a list, or a table with groups.")
 @click.option("--sources", help="UMLS sources whose relations count, or: default, paper, all.")
@@ -31,7 +36,7 @@ TASK_HELP = (
 @shows()
 def export(**options: Any) -> object:
     """Fix a graph, visits and a patient split in a folder of tensors."""
-    from kgtool.export.build import export_graph
+    from kgtool.export.command import export_graph
 
     return export_graph(**options)
 
@@ -39,7 +44,7 @@ def export(**options: Any) -> object:
 @click.command(context_settings={"show_default": True})
 @click.option(
     "--task",
-    metavar="NAME",
+    metavar="NAME|FILE",
     multiple=True,
     help=TASK_HELP,
 )
@@ -54,7 +59,7 @@ def export(**options: Any) -> object:
     "--horizon",
     "horizon_days",
     type=float,
-    help="Days after a discharge that count for readmission and mortality.  "
+    help="Days after a discharge that count for readmission, mortality and conditions.  "
     "[default: 30, and in the stay]",
 )
 @click.option("--device", help="cpu, cuda or cuda:N.  [default: cuda if it works]")

@@ -8,7 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from kgtool.comparison.plan import Entry, Plan
 from kgtool.errors import require_choice
 from kgtool.options import Options, validated
-from kgtool.training.sources import read_toml
+from kgtool.plugins import names_a_class
+from kgtool.tasks import TASKS
+from kgtool.text_files import read_toml
 
 
 class _Model(BaseModel):
@@ -24,7 +26,8 @@ class _Model(BaseModel):
 class _Experiment(Options):
     base: str = "mmugl"
     tasks: list[str] = Field(default_factory=list)
-    seeds: int = 3
+    seeds: int | None = None
+    folds: int | None = None
     horizons: list[int | float] = Field(default_factory=list)
     reference: str | None = None
     protocol: str | None = None
@@ -45,4 +48,8 @@ def read_experiment(path: Path) -> Plan:
         beside = path.parent / base
         source = beside if beside.is_file() else base
         entries.append(Entry(name, source, model.model_extra or {}, model.graph, model.seeds))
-    return Plan(entries, **experiment.model_dump(exclude={"base", "models"}))
+    tasks = [
+        task if task in TASKS or names_a_class(task) else str(path.parent / task)
+        for task in experiment.tasks
+    ]
+    return Plan(entries, tasks, **experiment.model_dump(exclude={"base", "models", "tasks"}))

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from kgtool.data.export import Export
 from kgtool.errors import KgtoolError, require_choice
+from kgtool.runs.task_files import chosen_tasks
 from kgtool.sources import PAPER, PAPER_CATEGORIES
-from kgtool.tasks import TASKS, task_named
+from kgtool.tasks import TASKS, Tasks
 from kgtool.training.config import Configuration, require_read, require_same_model
 from kgtool.training.settings import Settings
 from kgtool.training.sources import Config, model_name, preset_names, preset_of
 from kgtool.workspace import File
 
+SEEDS = 3
 _SHARED_FACTS: tuple[Literal["dataset", "split", "protocol"], ...] = (
     "dataset",
     "split",
@@ -46,17 +49,27 @@ class Plan:
 
     entries: list[Entry]
     tasks: Sequence[str] = ()
-    seeds: int = 3
+    seeds: int | None = None
+    folds: int | None = None
     horizons: Sequence[float] = ()
     reference: str | None = None
     protocol: str | None = None
     paper_inputs: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
 
+    @cached_property
+    def chosen(self) -> Tasks:
+        """The tasks by name, with their files read."""
+        return chosen_tasks(self.tasks)
+
+    def seeds_of(self, entry: Entry) -> int:
+        """How many an ``entry`` runs with. Folds are runs enough."""
+        return entry.seeds or self.seeds or (1 if self.folds else SEEDS)
+
     @property
     def columns(self) -> list[Column]:
         columns = []
-        for task in dict.fromkeys(map(task_named, self.tasks or TASKS)):
+        for task in self.chosen.values():
             if not (self.horizons and task.model_construct(horizon_days=1).horizon):
                 columns.append(Column(task.name, task.name, {}))
                 continue
@@ -71,7 +84,9 @@ class Plan:
         return self._configuration(entry, config, column.changes).settings(column.task)
 
     def _configuration(self, entry: Entry, *changes: Config) -> Configuration:
-        return Configuration(entry.base, self.settings, entry.changes, *changes, name=entry.name)
+        return Configuration(
+            entry.base, self.settings, entry.changes, *changes, name=entry.name, tasks=self.chosen
+        )
 
     def check(self, exports: list[Export], config: Config) -> None:
         """Refuse what could not be compared on ``exports`` with ``config``, before any training."""
@@ -80,8 +95,8 @@ class Plan:
         if len(set(names)) < len(names):
             raise KgtoolError(f"Two models have the same name: {', '.join(names)}. Rename a file.")
         require_choice("reference model", self.reference or names[0], names)
-        for seeds in (self.seeds, *(e.seeds for e in self.entries if e.seeds is not None)):
-            if type(seeds) is not int or not 1 <= seeds <= 100:
+        for seeds in (self.seeds, *(entry.seeds for entry in self.entries)):
+            if seeds is not None and (type(seeds) is not int or not 1 <= seeds <= 100):
                 raise KgtoolError(f"The number of seeds must be from 1 to 100, not {seeds!r}.")
         for fact in _SHARED_FACTS:
             if other := [e for e in exports if e.manifest[fact] != exports[0].manifest[fact]]:
@@ -94,22 +109,22 @@ class Plan:
         for entry in self.entries:
             if entry.graph not in (None, *(export.manifest["graph"] for export in exports)):
                 raise KgtoolError(f"{entry.name} needs an --export with --graph {entry.graph}.")
-            _require_own_name(entry)
+            _require_own_name(entry, self.chosen)
             for changes in (self.settings, config):
-                require_same_model(entry.base, entry.name, changes)
+                require_same_model(entry.base, entry.name, changes, self.chosen)
         require_read([self._configuration(entry, config) for entry in self.entries])
         if self.paper_inputs:
             for export in exports:
                 _require_paper_inputs(export, tasks)
 
 
-def _require_own_name(entry: Entry) -> None:
+def _require_own_name(entry: Entry, tasks: Tasks) -> None:
     """A preset's name stands for that preset, a variant such as ``mmugl-paper``, or its equal."""
     if entry.name not in preset_names():
         return
     base = preset_of(entry.base) or ""
     for task in TASKS:
-        own = Configuration(entry.base, entry.changes).settings(task)
+        own = Configuration(entry.base, entry.changes, tasks=tasks).settings(task)
         named = Configuration(entry.name).settings(task)
         is_variant = f"{base}-".startswith(f"{entry.name}-")
         if own != named and not (is_variant and own.architecture == named.architecture):

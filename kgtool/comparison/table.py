@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kgtool.evaluation.rows import events_from_prevalence
-from kgtool.evaluation.score_text import TOO_FEW, baseline, count, span, unscored_share
+from kgtool.evaluation.score_text import TOO_FEW, baseline, count, figure, span, unscored_share
 from kgtool.stored import read_manifest, replacing, write_manifest
 from kgtool.text_table import percent, text_table
 
@@ -137,14 +137,13 @@ def cells(rows: list[Row]) -> list[list[str]]:
 
 
 def _line(row: Row) -> list[str]:
-    mean = percent(row.mean) + ("" if row.deviation is None else f" ± {percent(row.deviation)}")
-    paired = (
-        f"{percent(row.difference, '+')} ({span(row.difference_low, row.difference_high, '+')})"
-    )
+    metric = row.metric
+    deviation = "" if row.deviation is None else f" ± {figure(row.deviation, metric)}"
+    paired = span(row.difference_low, row.difference_high, metric, "+")
     scores = [
-        mean,
-        span(row.low, row.high),
-        "" if row.difference is None else paired,
+        figure(row.mean, metric) + deviation,
+        span(row.low, row.high, metric),
+        "" if row.difference is None else f"{figure(row.difference, metric, '+')} ({paired})",
         baseline(row.baseline, row.baseline_name),
     ]
     if row.too_few and row.samples:

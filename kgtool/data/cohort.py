@@ -1,6 +1,8 @@
 """Patients' whole records as arrays, which tasks take their times and labels from."""
 
+import copy
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +13,18 @@ from kgtool.data.events import FOREVER, Events
 from kgtool.data.export import Export
 from kgtool.data.graph import Graph
 from kgtool.data.manifest import ExportManifest
-from kgtool.data.visits import UPCOMING, seconds, tokens_of
+from kgtool.data.order_dates import DAY
+from kgtool.data.visits import FAR_FUTURE, UPCOMING, seconds, tokens_of
 from kgtool.modalities import MODALITIES
 from kgtool.ragged import Array, offsets, owners
+
+
+class LabelSet(NamedTuple):
+    """What a trained model predicts, as in ``kgtool.Labels``."""
+
+    output: str
+    names: list[str]
+    scoring: str
 
 
 class Cohort:
@@ -36,8 +47,10 @@ class Cohort:
         undischarged: Whether the discharge is not recorded.
         death: The time of the patient's death, or ``FOREVER``.
         died: Whether they died in this stay.
+        entry: When the patient joined the cohort, if its query says. Otherwise before any date.
         strict: Whether the protocol is ``strict``.
         ordered: Whether visits are in the order of time.
+        label_set: Where a finished run is scored, what it has learned to predict.
     """
 
     def __init__(self, graph: Graph, visits: pa.Table, about: ExportManifest) -> None:
@@ -62,12 +75,20 @@ class Cohort:
         self.discharged = seconds(visits["discharged"], latest)
         self.death = seconds(visits["death"], FOREVER)
         self.died: Array = np.asarray(visits["died"])
+        self.entry = seconds(visits["entry"], -FOREVER)
+        self.label_set: LabelSet | None = None
         self._events: dict[str, Events] = {}
 
     @classmethod
     def of(cls, export: Export) -> "Cohort":
         """All the visits of an ``export``."""
         return cls(export.graph, export.visits, export.manifest)
+
+    def for_run(self, label_set: LabelSet) -> "Cohort":
+        """The same patients, for a model that was trained on this ``label_set``."""
+        cohort = copy.copy(self)
+        cohort.label_set = label_set
+        return cohort
 
     def __len__(self) -> int:
         return len(self.patient)
@@ -90,6 +111,26 @@ class Cohort:
     def is_upcoming(self) -> Array:
         """The empty visits that ``predict`` adds for each living patient's next one."""
         return self.flagged(UPCOMING)
+
+    @cached_property
+    def last_recorded(self) -> Array:
+        """The latest time that is recorded in each visit, or in one before it of the patient."""
+        latest = np.where(self.undischarged, self.admitted, self.discharged).clip(min=self.admitted)
+        for name in MODALITIES:
+            events = self.events(name)
+            np.maximum.at(
+                latest, events.visit, np.where(events.time < FAR_FUTURE, events.time, -FOREVER)
+            )
+        return np.asarray(pd.Series(latest).groupby(self.first).cummax())
+
+    def seen_until(self, time: Array) -> Array:
+        """The last moment that a user's ``time`` includes.
+
+        Records without a clock are at the end of their day. So where the dataset has only dates,
+        a date includes its own records. Elsewhere midnight is that instant.
+        """
+        is_date = (time % DAY == 0) & self.about.get("dates_only", False)
+        return np.where(is_date, time + DAY - 1, time)
 
     def flagged(self, flag: str) -> Array:
         """The visits that have a ``flag``, such as ``organ-donor``."""

@@ -42,6 +42,11 @@ class Events:
         """Each token's visit."""
         return owners(self.sizes)
 
+    @property
+    def time(self) -> Array:
+        """When each token became known."""
+        return np.asarray(self.moments - _moment(self.visit, np.zeros(1, np.int64)))
+
     def only(self, keep: Array) -> "Events":
         """The tokens that are marked in ``keep``."""
         return replace(self._take(keep), ptr=offsets(keep)[self.ptr])

@@ -48,11 +48,15 @@ class Export:
         """One row per visit, each patient's together and in order."""
         return migrate_visits(pq.read_table(self.path / "visits.parquet"), self.manifest)
 
-    def to_hetero_data(self) -> "HeteroData":
-        """The graph and the visits, for PyG."""
-        from kgtool.data.hetero import hetero_data
+    def to_hetero_data(self, task: Any = None) -> "HeteroData":
+        """The graph and the visits, for PyG.
 
-        return hetero_data(self.graph, self.visits)
+        Args:
+            task: As in ``train``, or a ``Task``. It adds ``sample`` nodes with labels and masks.
+        """
+        from kgtool.runs.hetero import hetero_data
+
+        return hetero_data(self, task)
 
     def __str__(self) -> str:
         return f"{summary(self.manifest)}\n\nExport: {self.path}\nNext: kgtool train"

@@ -1,7 +1,8 @@
 """The concept graph and the codes, as an export and a run store them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import safetensors.numpy
 from kgtool.modalities import Modality
 from kgtool.ragged import Array
 
-GRAPH_FILES = ("nodes.parquet", "codes.parquet", "graph.safetensors")
+GRAPH_FILES = ("nodes.parquet", "codes.parquet", "graph.safetensors", "taxonomy.parquet")
 EdgeType = tuple[str, str, str]
 
 
@@ -33,16 +34,27 @@ class Graph:
     Attributes:
         nodes: key, name, kind and known. ``only_for`` has the kinds of code, such as ``procedure``,
             without all of which training would not know the node.
-        codes: key, name, kind, known, label, node and ancestors; and group, where a label file
-            groups them.
+        codes: key, name, kind, known, label, node, ancestors, and its equivalents in other
+            systems. With a list of labels, also what it is listed as, and any group.
         edges: By PyG's edge type.
         x: The nodes' name embeddings, in the graphs that have them.
+        taxonomy: The key, name and parents of the codes, of their equivalents, and of every code
+            and concept above those. It serves conditions, and no model reads it.
     """
 
     nodes: pd.DataFrame
     codes: pd.DataFrame
     edges: dict[EdgeType, Edges]
     x: Array | None = None
+    taxonomy: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=["key", "name", "parents"])
+    )
+
+    @property
+    def equivalents(self) -> list[Any]:
+        """Those of each code. Exports before format 4 have none."""
+        column = self.codes.get("equivalents", [None] * len(self.codes))
+        return [own if isinstance(own, list | np.ndarray) else [] for own in column]
 
     @classmethod
     def read(cls, folder: Path, edge_types: list[list[str]]) -> "Graph":
@@ -55,7 +67,9 @@ class Graph:
         nodes = pd.read_parquet(folder / "nodes.parquet")
         if "only_for" not in nodes:  # before format 3, which brought procedures
             nodes["only_for"] = pd.Series(dtype="str")
-        return cls(nodes, pd.read_parquet(folder / "codes.parquet"), edges, tensors.get("x"))
+        graph = cls(nodes, pd.read_parquet(folder / "codes.parquet"), edges, tensors.get("x"))
+        taxonomy = folder / "taxonomy.parquet"
+        return replace(graph, taxonomy=pd.read_parquet(taxonomy)) if taxonomy.exists() else graph
 
     def write(self, folder: Path) -> None:
         """Write the ``GRAPH_FILES`` into ``folder``."""
@@ -66,6 +80,7 @@ class Graph:
                 tensors[".".join([*edge_type, "weight"])] = edges.edge_weight
         self.nodes.to_parquet(folder / "nodes.parquet", index=False)
         self.codes.to_parquet(folder / "codes.parquet", index=False)
+        self.taxonomy.to_parquet(folder / "taxonomy.parquet", index=False)
         (folder / "graph.safetensors").write_bytes(safetensors.numpy.save(tensors))
 
     def label_names(self, kind: str) -> "pd.Series[str]":

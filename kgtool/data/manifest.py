@@ -4,7 +4,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-FORMAT = 3
+FORMAT = 4
 
 
 class Orders(TypedDict):
@@ -51,6 +51,22 @@ class DatasetFacts(TypedDict):
     reasons: bool
 
 
+class CohortQuery(TypedDict):
+    """The query that chose the patients. It has ``kept`` so many of the dataset's ``patients``."""
+
+    name: str
+    text: str
+    patients: int
+    kept: int
+
+
+class SplitRule(TypedDict):
+    """A split ``by`` site or time. The ``test`` split has these sites, or begins at this time."""
+
+    by: str
+    test: list[str]
+
+
 class ExportFacts(TypedDict):
     """Those that a run's own manifest repeats. ``split`` and ``loads`` hold fingerprints."""
 
@@ -64,7 +80,10 @@ class ExportFacts(TypedDict):
 
 
 class ExportManifest(ExportFacts):
-    """``inputs`` has the share of visits with each input, and ``files`` each file's fingerprint."""
+    """``inputs`` has the share of visits with each input, and ``files`` each file's fingerprint.
+
+    ``kind`` is the dataset's. It has ``dates_only`` if most of its admissions lack a clock.
+    """
 
     format: int
     created: str
@@ -76,6 +95,10 @@ class ExportManifest(ExportFacts):
     splits: dict[str, SplitStatistics]
     edge_types: list[list[str]]
     files: dict[str, str]
+    kind: NotRequired[str]
+    dates_only: NotRequired[bool]
+    query: NotRequired[CohortQuery]
+    split_rule: NotRequired[SplitRule]
     sources: NotRequired[list[str]]
     encoder: NotRequired[str]
     encoder_revision: NotRequired[str | None]

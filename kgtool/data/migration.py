@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kgtool.data.manifest import ExportManifest
-from kgtool.data.order_dates import at_end_of_day, orders_are_dates
-from kgtool.data.visits import input_shares
+from kgtool.data.order_dates import admissions_are_dates, at_end_of_day, orders_are_dates
+from kgtool.data.visits import input_shares, training_visits
 from kgtool.datasets import DATASETS
 from kgtool.modalities import MODALITIES
 from kgtool.ragged import as_lists, list_sizes
@@ -17,13 +17,16 @@ from kgtool.ragged import as_lists, list_sizes
 
 def migrate_manifest(about: dict[str, Any], folder: Path) -> None:
     """Add to ``about``, the manifest of the export in ``folder``, what its format lacked."""
-    if about["format"] >= 3:
+    if about["format"] >= 4:
         return
     visits = _with_every_modality(pq.read_table(folder / "visits.parquet"))
+    about["dates_only"] = admissions_are_dates(training_visits(visits))
+    if about["format"] == 3:
+        return
     if about["format"] == 1:
         has_notes = about["statistics"]["mentions"] > 0
         about["extraction"] = {"method": None, "settings": {}} if has_notes else None
-        about["orders"]["dates_only"] = orders_are_dates(visits)
+        about["orders"]["dates_only"] = orders_are_dates(training_visits(visits))
     about["inputs"] = input_shares(visits)
     reasons = "drug_reasons" in visits.column_names
     about["facts"] = DATASETS[about["dataset"]].facts | {"reasons": reasons}
@@ -33,6 +36,9 @@ def migrate_visits(visits: pa.Table, about: ExportManifest) -> pa.Table:
     """The ``visits`` of the export with the manifest ``about``, as they would be written today."""
     if about["format"] == 1 and about["orders"]["dates_only"]:
         visits = at_end_of_day(visits)  # it left them at midnight
+    for name, type_ in {"site": pa.string(), "entry": visits["admitted"].type}.items():
+        if name not in visits.column_names:
+            visits = visits.append_column(name, pa.nulls(len(visits), type_))
     return _with_every_modality(visits)
 
 

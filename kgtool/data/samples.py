@@ -14,30 +14,38 @@ from kgtool.ragged import Array, offsets, owners, ranges
 
 @dataclass(frozen=True)
 class Timing:
-    """What a task's samples see.
+    """A task's prediction points, and what their samples see. Most tasks have one for each visit.
 
     Attributes:
-        time: When each of the cohort's visits is predicted.
+        visit: Each point's own visit, in rising order.
+        time: When each is predicted.
+        until: The latest moment that each sees. It is later than ``time`` only within that date.
         current: The modalities of a sample's own visit that it sees, as far as they are known.
         uncut: Those of them that it sees whole, whatever the time.
+        anytime: Under any protocol, a history is all earlier visits, as far as they are known.
     """
 
+    visit: Array
     time: Array
+    until: Array
     current: tuple[str, ...]
     uncut: tuple[str, ...]
+    anytime: bool
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Sample ``i`` predicts ``visit[i]`` from the ``views`` that these arrays point to.
+    """Sample ``i`` is the task's ``point[i]``, at ``time[i]`` in or after ``visit[i]``.
 
-    Its history is ``history[start[i]:start[i] + length[i]]``. Samples whose histories are prefixes
-    of one another have the same start. ``labels`` has a row for each of the cohort's visits.
+    Its history is the ``views`` at ``history[start[i]:start[i] + length[i]]``. Samples whose
+    histories are prefixes of one another have the same start. ``labels`` has a row for each point.
     """
 
     inputs: Inputs
     labels: scipy.sparse.csr_array
+    point: Array
     visit: Array
+    time: Array
     views: Array
     history: Array
     start: Array
@@ -59,7 +67,7 @@ class Samples:
 
     def truth(self, rows: Array) -> Tensor:
         """``[rows, labels]``: 1 where one of the samples ``rows`` has the label, and else 0."""
-        return torch.from_numpy(self.labels[self.visit[rows]].toarray()).float()
+        return torch.from_numpy(self.labels[self.point[rows]].toarray()).float()
 
     def visits_read(self, rows: Array) -> Array:
         """The cohort's visit behind each of the visits of ``batch(rows)``."""
@@ -101,41 +109,45 @@ def samples_of(
     inputs: Inputs,
     timing: Timing,
     labels: scipy.sparse.csr_array,
-    visit: Array,
+    point: Array,
     *,
     any_order: bool = False,
 ) -> Samples:
-    """The samples that predict some visits.
+    """The samples of some prediction points.
 
     Args:
         inputs: The cohort, as the model reads it.
         timing: What they see.
-        labels: ``[visits, labels]`` for the whole cohort.
-        visit: The rows to predict, in rising order.
+        labels: ``[points, labels]`` for the whole cohort.
+        point: The rows to predict, in rising order.
         any_order: The history is all the patient's other visits, for those without an order.
     """
     cohort = inputs.cohort
-    time = timing.time[visit]
+    visit = timing.visit[point]
+    time = timing.until[point]
     sizes = (cohort.end[visit] if any_order else visit) - cohort.first[visit]
     sample = owners(sizes)
     other = ranges(cohort.first[visit], sizes)
-    cuts_history = cohort.strict and not any_order
-    visible = cohort.discharged[other] <= time[sample] if cuts_history else other != visit[sample]
+    cuts_history = (cohort.strict or timing.anytime) and not any_order
+    visible = other != visit[sample]
+    if cuts_history and not timing.anytime:
+        visible = cohort.discharged[other] <= time[sample]
     sample = sample[visible]
     past = inputs.views(other[visible], time[sample] if cuts_history else None)
 
-    own = _own_views(inputs, timing, visit) if timing.current else past[:0]
+    own = _own_views(inputs, timing, visit, time) if timing.current else past[:0]
     views, rows = _distinct(np.concatenate([past, own]))
     history = rows[: len(past)]
     length = np.bincount(sample, minlength=len(visit))
     current = rows[len(past) :] if timing.current else None
     starts = _shared_starts(history, length)
-    return Samples(inputs, labels, visit, views, history, starts, length, current)
+    return Samples(
+        inputs, labels, point, visit, timing.time[point], views, history, starts, length, current
+    )
 
 
-def _own_views(inputs: Inputs, timing: Timing, visit: Array) -> Array:
+def _own_views(inputs: Inputs, timing: Timing, visit: Array, time: Array) -> Array:
     cohort = inputs.cohort
-    time = timing.time[visit]
     discharged = cohort.discharged[visit]
     # A discharge before the admission is a faulty time, and must not give the stay's codes away.
     is_reversed = (discharged < cohort.admitted[visit]) & (time > discharged)

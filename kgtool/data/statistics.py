@@ -17,7 +17,8 @@ from kgtool.stored import fingerprint
 
 def describe(graph: Graph, visits: pa.Table) -> dict[str, Any]:
     """Those entries, for this ``graph`` and these ``visits``."""
-    splits = dict(zip(visits["patient"].to_pylist(), visits["split"].to_pylist(), strict=True))
+    own = visits.select(["patient", "split"]).filter(pc.is_in(visits["split"], pa.array(SPLITS)))
+    splits = dict(zip(own["patient"].to_pylist(), own["split"].to_pylist(), strict=True))
     return {
         "split": fingerprint(splits),
         "inputs": input_shares(visits),
@@ -46,6 +47,7 @@ def _graph_statistics(graph: Graph, visits: pa.Table) -> dict[str, float]:
 
 def _split_statistics(graph: Graph, visits: pa.Table) -> dict[str, SplitStatistics]:
     """Per split: its size, the share of nodes that it uses, and how many training never sees."""
+    visits = visits.filter(pc.is_in(visits["split"], pa.array(SPLITS)))
     split = np.asarray(pc.index_in(visits["split"], pa.array(SPLITS)))
     used = np.zeros((len(SPLITS), len(graph.nodes)), bool)
     for modality in MODALITIES.values():

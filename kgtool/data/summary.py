@@ -6,6 +6,11 @@ from typing import Any
 from kgtool.data.manifest import ExportManifest
 from kgtool.text_table import text_table
 
+_SPLIT_RULES = {
+    "site": "The test patients are those who have a visit at the sites {}.",
+    "time": "Test patients were first seen from {} on. Others' later visits give only outcomes.",
+}
+
 
 def summary(about: ExportManifest) -> str:
     """What ``kgtool export`` says of the export with the manifest ``about``."""
@@ -19,6 +24,10 @@ def summary(about: ExportManifest) -> str:
         f"{graph['mentions']:,} note concepts in visits",
         f"Visits with each input: {', '.join(shares)}",
     ]
+    if query := about.get("query"):
+        lines.append(f"{query['name']} keeps {query['kept']:,} of {query['patients']:,} patients.")
+    if rule := about.get("split_rule"):
+        lines.append(_SPLIT_RULES[rule["by"]].format(", ".join(rule["test"])))
     if left_out := about.get("patients_left_out"):
         lines.append(f"{left_out:,} patients are left out: the split omits them.")
     lines += [f"{n:,} visits are flagged {flag}." for flag, n in about.get("lacking", {}).items()]

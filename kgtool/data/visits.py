@@ -12,6 +12,17 @@ from kgtool.modalities import INPUTS, MODALITIES, Modality
 from kgtool.ragged import Array, list_sizes
 
 UPCOMING = "upcoming"  # the flag of the empty visit that stands for a patient's next
+FAR_FUTURE = 2**37  # seconds; when that visit begins
+
+
+def training_visits(visits: pa.Table) -> pa.Table:
+    """Those of the ``visits`` that are in the training split."""
+    return visits.filter(pc.equal(visits["split"], "train"))
+
+
+def with_column(visits: pa.Table, name: str, values: pa.Array) -> pa.Table:
+    """The ``visits`` with these ``values`` in the column ``name``, which they have."""
+    return visits.set_column(visits.column_names.index(name), name, values)
 
 
 def keys_in(visits: pa.Table, column: str) -> set[str]:

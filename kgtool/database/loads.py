@@ -28,6 +28,13 @@ def kind_of(load: dict[str, Any]) -> str:
     return str(load.get("kind", load["source"]))
 
 
+def dataset_facts(load: dict[str, Any]) -> dict[str, Any]:
+    """What a manifest says of the dataset of a ``load``: its ``kind``, ``facts`` and ``order``."""
+    kind = kind_of(load)
+    facts = DATASETS[kind].facts | {"reasons": load.get("reasons", False)}
+    return {"kind": kind, "facts": facts, "order": load.get("order", "time")}
+
+
 def relates_codes(loads: dict[str, dict[str, Any]]) -> bool:
     """Whether one of the ``loads`` makes a concept graph without UMLS."""
     return any(load.get("vocabulary") or kind_of(load) == RELATIONS for load in loads.values())

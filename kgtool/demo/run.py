@@ -7,7 +7,7 @@ from pathlib import Path
 from kgtool.demo.generate import write_mimic, write_umls
 from kgtool.explanation.explainer import Explainer
 from kgtool.explanation.patient import PatientExplanation
-from kgtool.export.build import export_graph
+from kgtool.export.command import export_graph
 from kgtool.loading import load_mimic, load_umls
 from kgtool.notes import extract
 from kgtool.runs.run import Run

@@ -96,9 +96,9 @@ def estimate(
     return found
 
 
-def baseline_columns(values: dict[str, float | None]) -> dict[str, Any]:
-    """The ``values`` of the trivial baselines under their names, and the strongest of them."""
-    strongest = max(values, key=lambda name: round(values[name] or 0, 9))
+def baseline_columns(values: dict[str, float | None], *, loss: bool = False) -> dict[str, Any]:
+    """The ``values`` of the trivial baselines, and the highest; of a ``loss``, the lowest."""
+    strongest = (min if loss else max)(values, key=lambda name: round(values[name] or 0, 9))
     each = {name.replace("-", "_"): value for name, value in values.items()}
     return {"baseline": values[strongest], "baseline_name": strongest, **each}
 

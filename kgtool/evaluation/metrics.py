@@ -12,7 +12,9 @@ from functools import partial
 import numpy as np
 import scipy.sparse
 
-from kgtool.evaluation.scores import Scores
+from kgtool.evaluation import BRIER, MEAN_PREDICTION, SLOPE
+from kgtool.evaluation.reliability import brier, calibration_slope, mean_prediction
+from kgtool.evaluation.scores import ALL_LABELS_UP_TO, LOWEST_THRESHOLD, Scores
 from kgtool.ragged import Array, offsets
 
 Metric = Callable[[Scores, Array], Array]
@@ -95,11 +97,13 @@ class Scoring:
     """A task's metrics, its headline first.
 
     Those in ``thresholded`` share one threshold: the best on validation for the last of them.
+    Those of ``reliability`` say whether the scores are right as probabilities.
     One that ``ranks_labels`` within each sample reads none far down, so its scores may be pruned.
     """
 
     plain: dict[str, Metric]
     thresholded: dict[str, Callable[..., Array]]
+    reliability: dict[str, Metric]
     thresholds: tuple[float, ...] = FINE_THRESHOLDS
     ranks_labels: bool = False
 
@@ -108,9 +112,15 @@ class Scoring:
         return next(iter(self.plain))
 
     def for_labels(self, labels: int) -> "Scoring":
-        """Less any recall at so many of the ``labels`` that every model has them all."""
-        trivial = {f"recall@{k}" for k in RECALL_AT if k >= labels}
-        return replace(self, plain={n: m for n, m in self.plain.items() if n not in trivial})
+        """Less any recall that has all the ``labels``, and a Brier score that lacks some."""
+        undefined = {f"recall@{k}" for k in RECALL_AT if k >= labels}
+        if self.ranks_labels and labels > ALL_LABELS_UP_TO:
+            undefined.add(BRIER)
+
+        def kept(metrics: dict[str, Metric]) -> dict[str, Metric]:
+            return {name: metric for name, metric in metrics.items() if name not in undefined}
+
+        return replace(self, plain=kept(self.plain), reliability=kept(self.reliability))
 
     def choose_threshold(self, validation: Scores) -> float | None:
         """The one that does best on the ``validation`` scores, by the last thresholded metric."""
@@ -123,17 +133,26 @@ class Scoring:
 
     def metrics(self, threshold: float | None) -> dict[str, Metric]:
         """All by name. Those that need the ``threshold`` are undefined without one."""
-        return self.plain | {
+        thresholded: dict[str, Metric] = {
             name: _undefined if threshold is None else partial(metric, threshold=threshold)
             for name, metric in self.thresholded.items()
         }
+        return self.plain | thresholded | self.reliability
 
 
+_RELIABILITY: dict[str, Metric] = {BRIER: brier, SLOPE: calibration_slope}
+_OF_PRUNED = _RELIABILITY | {SLOPE: partial(calibration_slope, above=LOWEST_THRESHOLD)}
 SCORINGS = {
-    "binary": Scoring({"auroc": auroc, "auprc": auprc}, {"f1": weighted_f1}),
-    "classes": Scoring({"w-auroc": weighted_auroc, "accuracy": partial(recall_at, k=1)}, {}),
+    "binary": Scoring(
+        {"auroc": auroc, "auprc": auprc},
+        {"f1": weighted_f1},
+        _RELIABILITY | {MEAN_PREDICTION: mean_prediction},
+    ),
+    "classes": Scoring(
+        {"w-auroc": weighted_auroc, "accuracy": partial(recall_at, k=1)}, {}, _RELIABILITY
+    ),
     "per label": Scoring(
-        {"w-auroc": weighted_auroc, "w-auprc": weighted_auprc}, {"w-f1": weighted_f1}
+        {"w-auroc": weighted_auroc, "w-auprc": weighted_auprc}, {"w-f1": weighted_f1}, _RELIABILITY
     ),
     "set": Scoring(
         {
@@ -142,6 +161,7 @@ SCORINGS = {
             "jaccard@0.3": partial(sample_jaccard, threshold=0.3),
         },
         {"f1": sample_f1, "jaccard": sample_jaccard},
+        _OF_PRUNED,
         COARSE_THRESHOLDS,
         ranks_labels=True,
     ),
@@ -149,6 +169,7 @@ SCORINGS = {
         {"inflated-w-f1": inflated_weighted_f1, "auprc": sample_auprc}
         | {f"recall@{k}": partial(recall_at, k=k) for k in RECALL_AT},
         {"w-f1": weighted_f1},
+        _OF_PRUNED,
         ranks_labels=True,
     ),
 }

@@ -34,12 +34,14 @@ class Problem:
         inputs: The cohort, as the model reads it.
         every_visit: Training also takes first visits, and any order of visits that have none.
         slices: MiME's slices are scored too.
+        trained: That of a finished model, which then stands in for the training split.
     """
 
     task: Task
     inputs: Inputs
     every_visit: bool = False
     slices: bool = False
+    trained: Target | None = None
 
     @property
     def name(self) -> str:
@@ -51,7 +53,7 @@ class Problem:
 
     @cached_property
     def question(self) -> Question:
-        return Question(self.task, self.cohort)
+        return Question(self.task, self.cohort, self.trained.current if self.trained else None)
 
     @property
     def labels(self) -> Labels:
@@ -64,19 +66,19 @@ class Problem:
 
     @cached_property
     def subgroups(self) -> dict[str, Array]:
-        """The visits that are also scored apart."""
+        """The points that are also scored apart."""
         return self.question.subgroups | (self._history_slices() if self.slices else {})
 
     @cached_property
     def samples(self) -> dict[str, Samples]:
-        eligible = ~any_of(self._left_out, len(self.cohort))
+        eligible = ~any_of(self._left_out, len(self.question))
         any_order = self.every_visit and not self.cohort.ordered
         return {
             split: samples_of(
                 self.inputs,
                 self.question.timing,
                 self.labels.truth,
-                np.flatnonzero(eligible & (self.cohort.split == split)),
+                np.flatnonzero(eligible & (self.question.split == split)),
                 any_order=any_order and split == "train",
             )
             for split in SPLITS
@@ -85,12 +87,13 @@ class Problem:
     @cached_property
     def target(self) -> Target:
         """Raises ``UnsupportedTask`` where there is nothing to learn from."""
+        if self.trained:
+            return self.trained
         # Without the visits of every_visit, so that the prior is the same for every model.
-        truth = self.labels.truth[self.question.eligible & (self.cohort.split == "train")]
+        truth = self.labels.truth[self.question.eligible & (self.question.split == "train")]
         count = truth.shape[0]
         if not count:
-            reasons = ", ".join(reason for reason, each in self._left_out.items() if each.any())
-            raise UnsupportedTask(f"no training visit gives a sample ({reasons})")
+            raise self.without_samples("training visit")
         prior = truth.sum(axis=0) / count
         if not (prior % 1).any() and not self.scoring.ranks_labels:
             raise UnsupportedTask(f"all {count:,} training samples have the same label")
@@ -103,15 +106,21 @@ class Problem:
             ordered=self.cohort.ordered,
         )
 
+    def without_samples(self, what: str) -> UnsupportedTask:
+        """The error that no ``what`` gives a sample, with the reasons."""
+        left_out, _ = self.counts()
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in left_out.items() if count)
+        return UnsupportedTask(f"no {what} gives a sample ({reasons or 'none is asked about'})")
+
     @property
     def caveats(self) -> list[str]:
         """What a reader of this task's test scores has to be told."""
         labels = self.labels
-        visit = self.samples["test"].visit
-        outside = labels.noted[OUTSIDE][visit].sum() if OUTSIDE in labels.noted else 0
+        point = self.samples["test"].point
+        outside = labels.noted[OUTSIDE][point].sum() if OUTSIDE in labels.noted else 0
         if not outside:
             return list(labels.caveats)
-        share = outside / (outside + labels.truth[visit].sum())
+        share = outside / (outside + labels.truth[point].sum())
         partial_truth = (
             f"In {self.name}, {share:.1%} of the scored test visits' codes are not among the "
             "labels, and take no part in the scores."
@@ -123,10 +132,10 @@ class Problem:
         """Equal where the same test visits are asked the same question, with the same answers."""
         labels = self.labels
         timing = self.question.timing
-        visit = self.samples["test"].visit
-        ids = self.cohort.visits["visit"].take(visit).to_pylist()
+        samples = self.samples["test"]
+        ids = self.cohort.visits["visit"].take(samples.visit).to_pylist()
         total = hashlib.sha256(repr([labels.scoring, labels.names, timing.current, ids]).encode())
-        for array in (timing.time[visit], *labels.truth[visit].sorted_indices().nonzero()):
+        for array in (samples.time, *labels.truth[samples.point].sorted_indices().nonzero()):
             total.update(array.astype(np.int64).tobytes())
         return total.hexdigest()[:16]
 
@@ -134,10 +143,10 @@ class Problem:
         """What these ``scores`` of the task rest on, given each sample's ``patient``."""
         return support(scores, patient, self.target.labels, classes=self.target.exclusive)
 
-    def visit_counts(self) -> tuple[dict[str, int], dict[str, int]]:
-        """The visits that give no sample, by their first reason; and what is noted of the rest."""
-        kept = np.ones(len(self.cohort), bool)
-        left_out = {}
+    def counts(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The points that give no sample, by their first reason; and what is noted of the rest."""
+        kept = np.ones(len(self.question), bool)
+        left_out = dict(self.labels.dropped)
         for reason, applies in self._left_out.items():
             left_out[reason] = int((kept & applies).sum())
             kept &= ~applies
@@ -167,7 +176,7 @@ class Problem:
         slices = {f"up to {most} visits": visits <= most for most in (10, 20, 30)}
         for number, name in enumerate(["0-15", "15-30", "30-100"]):
             slices[f"complexity {name}%"] = band == number
-        return slices
+        return {name: visits[self.question.visit] for name, visits in slices.items()}
 
 
 def target_of(

@@ -1,13 +1,14 @@
 """Scores on the held-out splits as a run stores them: metrics beside the baselines', and rows."""
 
 from dataclasses import asdict
-from itertools import product
 from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 from kgtool.data.samples import Samples
+from kgtool.data.visits import FAR_FUTURE
+from kgtool.evaluation import BRIER, MEAN_PREDICTION, SLOPE
 from kgtool.evaluation.bootstrap import baseline_columns, estimate
 from kgtool.evaluation.metrics import measure
 from kgtool.evaluation.problem import Problem
@@ -17,43 +18,51 @@ from kgtool.evaluation.trivial import trivial_scores
 from kgtool.ragged import Array
 
 HELD_OUT = ("validation", "test")
+MODEL = "model"
+Thresholds = dict[str, float | None]
 
 
-def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[MetricRow]:
-    """One row per split and metric of the ``problem``, from a model's ``scores`` by split.
+def choose_thresholds(problem: Problem, validation: Scores) -> Thresholds:
+    """That of the ``problem``'s model, from its ``validation`` scores, and of each baseline."""
+    scores = {MODEL: validation} | trivial_scores(problem, "validation")
+    return {name: problem.scoring.choose_threshold(each) for name, each in scores.items()}
 
-    The model and the baselines each take a threshold from validation.
+
+def metric_rows(
+    problem: Problem, split: str, scores: Scores, thresholds: Thresholds
+) -> list[MetricRow]:
+    """One row per metric and subgroup.
+
+    Args:
+        problem: The task.
+        split: That of the samples.
+        scores: The model's.
+        thresholds: As ``choose_thresholds`` gave them in training.
     """
-    cohort = problem.cohort
+    question = problem.question
     scoring = problem.scoring
-    trivial = {split: trivial_scores(problem, split) for split in HELD_OUT}
-    threshold = scoring.choose_threshold(scores["validation"])
-    metrics = scoring.metrics(threshold)
-    trivial_metrics = {
-        baseline: scoring.metrics(scoring.choose_threshold(validation))
-        for baseline, validation in trivial["validation"].items()
-    }
-    groups = {"": np.ones(len(cohort), bool)}
+    samples = problem.samples[split]
+    trivial = trivial_scores(problem, split)
+    metrics = {name: scoring.metrics(thresholds.get(name)) for name in (MODEL, *trivial)}
+    groups = {"": np.ones(len(question), bool)}
     groups |= {f", {name}": members for name, members in problem.subgroups.items()}
-    is_unscored = problem.question.asked & ~problem.question.eligible
+    is_unscored = question.asked & ~question.eligible & (question.split == split)
     rows = []
-    for split, (suffix, group) in product(HELD_OUT, groups.items()):
-        samples = problem.samples[split]
-        members = group[samples.visit]
-        own = scores[split].of_samples(members)
+    for suffix, group in groups.items():
+        members = group[samples.point]
+        own = scores.of_samples(members)
         patient = samples.patient[members]
         size = problem.support(own, patient)
-        unscored = int(np.sum(is_unscored & group & (cohort.split == split)))
-        others = {baseline: each.of_samples(members) for baseline, each in trivial[split].items()}
-        for name, found in estimate(metrics, own, patient, size).items():
-            baselines = {
-                baseline: measure(trivial_metrics[baseline][name], each)
-                for baseline, each in others.items()
-            }
+        counts = asdict(size) | {"unscored": int(np.sum(is_unscored & group))}
+        others = {baseline: each.of_samples(members) for baseline, each in trivial.items()}
+        for name, found in estimate(metrics[MODEL], own, patient, size).items():
+            baselines: dict[str, float | None] = dict.fromkeys(others)
+            if name not in (SLOPE, MEAN_PREDICTION):  # those have an ideal value, and no rival
+                baselines = {key: measure(metrics[key][name], each) for key, each in others.items()}
             row = {"task": problem.name, "split": split, "metric": name + suffix, **found}
-            row |= baseline_columns(baselines) | asdict(size) | {"unscored": unscored}
+            row |= baseline_columns(baselines, loss=name == BRIER) | counts
             if name in scoring.thresholded:
-                row["threshold"] = threshold
+                row["threshold"] = thresholds[MODEL]
             rows.append(cast(MetricRow, row))
     return rows
 
@@ -61,7 +70,7 @@ def metric_rows(problem: Problem, scores: dict[str, Scores]) -> list[MetricRow]:
 def for_resampling(problem: Problem, scores: Scores) -> PatientScores:
     """The ``problem``'s test ``scores`` with what ``compare`` needs to resample them."""
     samples = problem.samples["test"]
-    subgroups = {name: members[samples.visit] for name, members in problem.subgroups.items()}
+    subgroups = {name: members[samples.point] for name, members in problem.subgroups.items()}
     return PatientScores(scores, samples.patient, subgroups)
 
 
@@ -87,10 +96,13 @@ def score_table(
         scores: Theirs.
         splits: Each sample's.
     """
-    visits = samples.inputs.cohort.visits
+    cohort = samples.inputs.cohort
+    visits = cohort.visits
     if len(labels) > ALL_LABELS_UP_TO:
         scores = scores.where(scores.truth | (scores.rank < TOP))
     visit = samples.visit[scores.sample]
+    time = samples.time[scores.sample]
+    is_made_up = (time >= FAR_FUTURE) | np.asarray(visits["admitted"].is_null())[visit]
     columns = {
         "task": pa.repeat(task, len(visit)),
         "split": pa.array(splits, pa.string()).take(scores.sample),
@@ -99,5 +111,6 @@ def score_table(
         "label": pa.array(labels, pa.string()).take(scores.label),
         "score": scores.score,
         "truth": scores.truth,
+        "prediction_time": pa.array(time, pa.timestamp("s"), mask=is_made_up),
     }
     return pa.table(columns)

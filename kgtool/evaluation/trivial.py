@@ -8,7 +8,7 @@ from kgtool.data.samples import Samples
 from kgtool.evaluation.predictor import parts_of
 from kgtool.evaluation.problem import Problem
 from kgtool.evaluation.scores import Scores
-from kgtool.ragged import Array, offsets, ranges
+from kgtool.ragged import Array, owners, ranges
 
 
 def trivial_scores(problem: Problem, split: str) -> dict[str, Scores]:
@@ -20,26 +20,35 @@ def trivial_scores(problem: Problem, split: str) -> dict[str, Scores]:
     """
     samples = problem.samples[split]
     prior = problem.target.probabilities(problem.target.prior_logits)
-    truth = problem.labels.truth.astype(np.float32)
+    labels = problem.labels
+    with_own = labels.recorded is not None
+    truth = (labels.truth if labels.recorded is None else labels.recorded).astype(np.float32)
     parts: dict[str, list[Scores]] = {"frequency": []}
-    if problem.labels.known_history:
+    if labels.known_history or with_own:
         parts |= {"last-visit": [], "history": []}
     for rows in parts_of(samples):
         true = samples.truth(rows)
         for name, found in parts.items():
             score = prior.expand_as(true)
             if name != "frequency":
-                share = _earlier_visits(samples, rows, last_only=name == "last-visit") @ truth
-                score = 0.95 * torch.from_numpy(share.toarray()) + 0.01 * score
+                seen = _visits_seen(samples, rows, last_only=name == "last-visit", own=with_own)
+                score = 0.95 * torch.from_numpy((seen @ truth).toarray()) + 0.01 * score
             found.append(Scores.of(score, true, int(rows[0]), prune=problem.scoring.ranks_labels))
     return {name: Scores.join(found) for name, found in parts.items()}
 
 
-def _earlier_visits(samples: Samples, rows: Array, *, last_only: bool) -> scipy.sparse.csr_array:
-    """``[rows, visits]``: equal weights on the visits of each sample's history."""
+def _visits_seen(
+    samples: Samples, rows: Array, *, last_only: bool, own: bool
+) -> scipy.sparse.csr_array:
+    """``[rows, visits]``: equal weights on each sample's history, and maybe its ``own`` visit."""
     length = samples.length[rows]
-    sizes = length.clip(max=1) if last_only else length
+    sizes = length.clip(max=0 if own else 1) if last_only else length
     views = samples.history[ranges(samples.start[rows] + length - sizes, sizes)]
-    weights = np.repeat(1 / sizes.clip(min=1), sizes).astype(np.float32)
-    entries = weights, samples.views[views, 0], offsets(sizes)
-    return scipy.sparse.csr_array(entries, shape=(len(rows), samples.labels.shape[0]))
+    sample = owners(sizes)
+    visit = samples.views[views, 0]
+    if own:
+        sample = np.concatenate([sample, np.arange(len(rows))])
+        visit = np.concatenate([visit, samples.visit[rows]])
+    weights = (1 / np.bincount(sample)[sample]).astype(np.float32)
+    shape = len(rows), len(samples.inputs.cohort)
+    return scipy.sparse.csr_array((weights, (sample, visit)), shape=shape)

@@ -104,7 +104,10 @@ def explain(
         "seeds": seeds,
     }
     name = f"{len(numbers)} of {found.reach:,} nodes"
-    id_, link = drawing.write(db, run, subject, name, found.faithfulness, reach=found.reach)
+    dataset = run.manifest["export"]["dataset"]
+    id_, link = drawing.write(
+        db, run, dataset, subject, name, found.faithfulness, reach=found.reach
+    )
     return ConceptExplanation(
         id_, keys[node], names[node], found.reach, ties, found.faithfulness, link
     )

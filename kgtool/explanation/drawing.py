@@ -43,6 +43,7 @@ class Drawing:
         self,
         db: Database,
         run: Run,
+        dataset: str,
         subject: dict[str, Any],
         name: str,
         faithfulness: Faithfulness,
@@ -53,6 +54,7 @@ class Drawing:
         Args:
             db: The graph.
             run: The one that is explained.
+            dataset: That of any visits and notes.
             subject: What is explained, such as a visit and a label.
             name: The explanation's caption.
             faithfulness: The result of its check.
@@ -65,7 +67,7 @@ class Drawing:
             statement("explain/write"),
             id=id_,
             run=about["id"],
-            dataset=about["export"]["dataset"],
+            dataset=dataset,
             facts={"name": name, **subject, **asdict(faithfulness), **facts},
             nodes=self.nodes,
             edges=self.edges,

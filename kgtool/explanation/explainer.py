@@ -1,6 +1,7 @@
 """A finished run, loaded once to explain many patients and concepts."""
 
 import logging
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
@@ -14,12 +15,13 @@ from kgtool.errors import KgtoolError, require_choice
 from kgtool.explanation import concept, patient
 from kgtool.explanation.concept import ConceptExplanation
 from kgtool.explanation.patient import PatientExplanation
-from kgtool.export.extension import current_cohort
 from kgtool.export.records import changed_patients
 from kgtool.pages.page import write_page
 from kgtool.runs.reloading import LoadedRun
 from kgtool.runs.run import open_run
+from kgtool.runs.task_files import name_of_file
 from kgtool.stored import require_writable
+from kgtool.tasks.label_file import LabelTable
 from kgtool.workspace import File, Home, Workspace
 
 LARGEST = 100  # edges or tokens; Browser draws 300 nodes at most
@@ -80,6 +82,8 @@ class Explainer:
         *,
         task: str | None = None,
         visit: str | None = None,
+        time: str | datetime | None = None,
+        dataset: str | None = None,
         label: str | None = None,
         size: int = 8,
         seed: int = 0,
@@ -91,6 +95,8 @@ class Explainer:
             patient_id: The patient.
             task: By default, the run's first.
             visit: A visit's id, or ``upcoming``. By default, the last.
+            time: For a label file's task, any prediction time.
+            dataset: The patient's. By default, the one that the run was trained on.
             label: By default, the likeliest.
             size: How many codes and concepts to name.
             seed: For the random removals that faithfulness is compared with.
@@ -100,10 +106,16 @@ class Explainer:
         id_ = str(patient_id)
         if html:
             require_writable(Path(html))
+        given = None if time is None else self._at(task, id_, time)
         with connect(self.workspace) as db, db.exclusive():
-            cohort = self._record(db, task, id_, upcoming=visit == UPCOMING)
+            dataset = self._loaded.dataset(db, dataset)
+            is_own = dataset == self._loaded.contents.about["dataset"]
+            cohort = self._record(
+                db, task, dataset, id_, may_be_exported=is_own and visit != UPCOMING
+            )
             is_extended = cohort.graph is not self._loaded.contents.graph
             model = self._loaded.model(task, cohort.graph) if is_extended else self._model(task)
+            model = model.to_predict(given, is_own=is_own)
             found = patient.explain(
                 db, self.run, model, cohort, visit=visit, label=label, size=size, seed=seed
             )
@@ -111,16 +123,26 @@ class Explainer:
             write_page(Path(html), "patient.html", explanation=found)
         return found
 
-    def _record(self, db: Database, task: str, id_: str, *, upcoming: bool) -> Cohort:
+    def _at(self, task: str, id_: str, time: str | datetime) -> LabelTable:
+        if not self.run.is_label_file(task):
+            raise KgtoolError(f"{task} has its own prediction times. Give --visit, and no --time.")
+        try:
+            moment = datetime.fromisoformat(str(time))
+        except ValueError:
+            raise KgtoolError(f"{time} is no time. Write it as YYYY-MM-DD HH:MM:SS.") from None
+        return LabelTable.of_times([id_], int(moment.replace(tzinfo=UTC).timestamp()))
+
+    def _record(
+        self, db: Database, task: str, dataset: str, id_: str, *, may_be_exported: bool
+    ) -> Cohort:
         """The current one or, if that is refused and has gained no visit, the exported one."""
         about = self._loaded.contents.about
         graph = self._loaded.contents.graph
         export = self._loaded.export
-        inputs = self._loaded.settings(task).options.inputs
         try:
-            cohort, notices = current_cohort(db, about, graph, [id_], inputs, export)
+            cohort, notices = self._loaded.reader([task]).to_predict(db, dataset, [id_])
         except KgtoolError as error:
-            if upcoming or export is None:
+            if not may_be_exported or export is None:
                 raise
             exported = export.visits.filter(pc.equal(export.visits["patient"], id_))
             if not len(exported) or changed_patients(db, about["dataset"], [id_], exported):
@@ -135,4 +157,6 @@ class Explainer:
         if not 1 <= size <= LARGEST:
             raise KgtoolError(f"The size must be from 1 to {LARGEST}, not {size}.")
         trained = self.run.manifest["tasks"]
+        if task and task not in trained and Path(task).exists():
+            task = name_of_file(Path(task))
         return require_choice("trained task", task or next(iter(trained)), trained)

@@ -23,6 +23,7 @@ from kgtool.modalities import MODALITIES
 from kgtool.ragged import Array
 from kgtool.runs.reloading import TaskModel
 from kgtool.runs.run import Run
+from kgtool.tasks.label_file import LabelFile
 from kgtool.tasks.question import Question
 from kgtool.text_table import text_table
 
@@ -52,13 +53,15 @@ class Driver:
 class PatientExplanation:
     """``attention`` holds the 90th percentile over the tokens of each category and of each note.
 
-    ``visits`` holds the effect of each visit, and ``features`` that of age and of sex.
+    ``visits`` holds the effect of each visit, and ``features`` that of age and of sex. ``time`` is
+    that of the prediction, for a label file's task.
     """
 
     id: str
     run: str
     patient: str
     visit: str
+    time: str | None
     task: str
     label: str
     score: float
@@ -78,8 +81,9 @@ class PatientExplanation:
             ["", "patient", name, f"{effect:+.2f}", ""] for name, effect in self.features.items()
         ]
         check = self.faithfulness
+        when = f", at {self.time}" if self.time else ""
         return (
-            f"Patient {self.patient}, visit {self.visit}: {self.label} {self.score:.0%}. "
+            f"Patient {self.patient}, visit {self.visit}{when}: {self.label} {self.score:.0%}. "
             "An effect is what something adds to the log-odds.\n\n"
             f"{text_table(['visit', 'kind', 'what', 'effect', 'passage'], rows)}\n\n"
             f"Removing the {check.removed} that point the leading way changes the log-odds by "
@@ -103,11 +107,12 @@ def explain(
     ``visit``, ``label``, ``size`` and ``seed`` are as in ``Explainer.patient``.
     """
     graph = model.model_graph.graph
-    question = Question(model.settings.task, cohort)
+    question = model.question(cohort)
     patient = cohort.visits["patient"][0].as_py()
     ids = np.where(cohort.is_upcoming, UPCOMING, np.asarray(cohort.visits["visit"]))
-    row = _choose_visit(question, patient, ids, visit)
-    samples = model.samples(cohort, np.array([row]))
+    point = _choose_point(question, patient, ids[question.visit], visit)
+    row = question.visit[point]
+    samples = model.samples(question, np.array([point]))
     batch = samples.batch(np.arange(1))
     found = attribute(model.predictor, batch, _choose_label(model.labels, label), size, seed)
     columns = model.model_graph.vocabulary.feature_columns
@@ -119,8 +124,9 @@ def explain(
     category_names = db.stream(statement("explain/code_names"), keys=categories)
     tokens["category"] = tokens["category"].replace(dict(category_names))
     notes = mentions(db, cohort.about["dataset"], seen.tolist(), with_text=True)
-    if cohort.strict and "notes" not in question.timing.uncut:
-        notes = notes[~(notes["time"].astype(float) > question.timing.time[row])]
+    timing = question.timing
+    if (cohort.strict or timing.anytime) and "notes" not in timing.uncut:
+        notes = notes[~(notes["time"].astype(float) > timing.until[point])]
     leading = tokens.head(size).dropna(subset="effect").query("effect != 0")
     drivers = [_driver(token, notes) for _, token in leading.iterrows()]
     paths = tying_paths(graph, leading["node"].drop_duplicates().head(TIED_DRIVERS).tolist())
@@ -130,10 +136,17 @@ def explain(
     visits = dict(zip(seen, found.visits.tolist(), strict=True))
     task = question.task.name
     subject = {"patient": patient, "visit": ids[row], "task": task, "label": key}
+    time = None
+    if timing.anytime and cohort.about["facts"]["dated"]:
+        subject["time"] = time = str(np.datetime64(int(timing.time[point]), "s"))
+    dataset = cohort.about["dataset"]
+    if dataset != run.manifest["export"]["dataset"]:
+        subject["dataset"] = dataset
     drawing = _draw(db, graph, visits, drivers, leading["node"].tolist(), paths)
     id_, link = drawing.write(
         db,
         run,
+        dataset,
         subject | {"size": size, "seed": seed},
         f"{title} {found.score:.0%}",
         found.faithfulness,
@@ -145,6 +158,7 @@ def explain(
         run=run.manifest["id"],
         patient=patient,
         visit=ids[row],
+        time=time,
         task=task,
         label=title,
         score=found.score,
@@ -158,11 +172,14 @@ def explain(
     )
 
 
-def _choose_visit(question: Question, patient: str, ids: Array, visit: str | None) -> int:
-    """By default the last real visit that can be predicted, else the upcoming one."""
+def _choose_point(question: Question, patient: str, ids: Array, visit: str | None) -> int:
+    """By default the last point of a real visit that can be predicted, else the upcoming one."""
     rows = np.flatnonzero(question.predictable)
     choices = dict(zip(ids[rows].tolist(), rows.tolist(), strict=True))
     task = question.task.name
+    if not choices and isinstance(question.task, LabelFile):
+        (reason,) = question.task.placed(question.cohort).dropped
+        raise KgtoolError(f"Patient {patient} cannot be predicted then: {reason}. Check --time.")
     if not choices:
         raise KgtoolError(
             f"Patient {patient} has no visit that {task} can predict. Try another --task."

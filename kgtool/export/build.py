@@ -1,137 +1,110 @@
-"""`kgtool export`: from the database to a folder."""
+"""From records that have their split to an export."""
 
-import json
-import os
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kgtool.cypher import statement
 from kgtool.data.export import FILES, Export, write_export
 from kgtool.data.graph import Graph
-from kgtool.data.order_dates import at_end_of_day, orders_are_dates
-from kgtool.data.visits import keys_in
-from kgtool.database import Database, connect, finished_loads
-from kgtool.database.loads import kind_of, loaded_datasets, relates_codes, umls_sources
-from kgtool.datasets import DATASETS
-from kgtool.errors import KgtoolError, require_choice
-from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
-from kgtool.export.cohorts import PublishedCohort, choose_cohort
+from kgtool.data.order_dates import admissions_are_dates, at_end_of_day, orders_are_dates
+from kgtool.data.visits import keys_in, training_visits
+from kgtool.database import Database
+from kgtool.database.loads import umls_sources
+from kgtool.errors import KgtoolError
+from kgtool.export.cohorts import PublishedCohort
 from kgtool.export.cooccurrence import cooccurrence_edges
 from kgtool.export.graphs import Pair, tree_graph, umls_graph
 from kgtool.export.lab_levels import fit_cuts, with_levels
-from kgtool.export.labels import read_labels
+from kgtool.export.labels import LabelList
 from kgtool.export.names import NameEncoder
-from kgtool.export.records import (
-    Records,
-    has_relationship,
-    has_unread_notes,
-    lacking_parts,
-    read_records,
-)
-from kgtool.export.split import read_split, with_split
+from kgtool.export.records import Records, lacking_parts
+from kgtool.export.taxonomy import Taxonomy, read_taxonomy
 from kgtool.export.vocabulary import code_table
-from kgtool.modalities import MODALITIES
 from kgtool.parallel import in_threads
 from kgtool.ragged import in_parts
-from kgtool.sources import select_sources
 from kgtool.stored import scratch_in
-from kgtool.workspace import Home, Workspace
 
 
-def export_graph(
-    graph: str = "umls",
-    *,
-    dataset: str | None = None,
-    protocol: str = "strict",
-    split: str | os.PathLike[str] | None = None,
-    cohort: str | None = None,
-    labels: str | os.PathLike[str] | None = None,
-    sources: str | Iterable[str] | None = None,
-    encoder: str | os.PathLike[str] = SAPBERT,
-    notes: bool = True,
-    device: str | None = None,
-    home: Home = None,
-) -> Export:
-    """Fix a graph, a protocol and a patient split in a folder that training can use anywhere.
+@dataclass
+class Builder:
+    """Makes exports of the same patients, one for each split that it is given.
 
-    Args:
-        graph: ``umls``, ``icd-atc`` or ``icd-atc-co``.
-        dataset: Which loaded dataset, if there are several.
-        protocol: ``strict``, or ``paper`` to let held-out patients shape the graph.
-        split: A table with the columns patient and split. It goes before the cohort's.
-        cohort: ``cgl`` or ``chet``, for that paper's patients, split and labels.
-        labels: A file of the codes to predict. It goes before the cohort's.
-        sources: The UMLS sources whose relations are the edges of the ``umls`` graph.
-        encoder: The model or folder that embeds that graph's names.
-        notes: Whether that graph takes the concepts of the loaded notes.
-        device: Where the encoder runs: ``cpu``, ``cuda`` or ``cuda:N``.
-        home: The workspace.
+    Attributes:
+        db: The graph.
+        loads: Its ``Load`` nodes.
+        about: The manifest's entries that follow from the options.
+        records: The patients.
+        encoder: What embeds the names, if the graph has any.
+        device: Where that runs.
+        listed: The codes to predict.
+        published: The paper's cohort whose labels count otherwise.
     """
-    require_choice("graph", graph, GRAPHS)
-    require_choice("protocol", protocol, PROTOCOLS)
-    if cohort is not None:
-        require_choice("cohort", cohort, COHORTS)
-    if device not in (None, "cpu"):
-        from kgtool.devices import choose_device
 
-        choose_device(device)  # a mistake shows before the graph is read
-    workspace = Workspace.at(home)
-    chosen = None if split is None else read_split(Path(split))
-    listed = None if labels is None else read_labels(Path(labels))
-    about: dict[str, Any] = {"graph": graph, "protocol": protocol}
-    with connect(workspace) as db, db.exclusive():
-        loads = finished_loads(db, notes=notes)
-        about["dataset"] = dataset = _choose_dataset(db, dataset)
-        if graph == "umls":
-            about["sources"] = _choose_sources(loads, sources)
-            if not relates_codes(loads):
-                _require_relations(db)
-        with_notes = notes and graph == "umls" and "umls" in loads
-        about["extraction"] = _extraction(db, dataset, loads) if with_notes else None
-        with_reasons = loads[dataset].get("reasons", False)
-        about["facts"] = DATASETS[kind_of(loads[dataset])].facts | {"reasons": with_reasons}
-        modalities = [name for name in MODALITIES if name != "notes" or with_notes]
-        records = read_records(db, dataset, modalities, with_reasons=with_reasons)
-        if members := cohort and _cohort(db, dataset, cohort, records.visits, chosen):
-            chosen = members.split
-            about["cohort"] = members.flow
-        visits, about["patients_left_out"] = with_split(records.visits, chosen)
-        records = _with_order_times(replace(records, visits=visits))
+    db: Database
+    loads: dict[str, dict[str, Any]]
+    about: dict[str, Any]
+    records: Records
+    encoder: str
+    device: str | None = None
+    listed: LabelList | None = None
+    published: PublishedCohort | None = None
+    _taxonomy: Taxonomy | None = None
+
+    def build(self, visits: pa.Table, parent: Path) -> Export:
+        """Export the ``visits``, which have their split, to a folder in ``parent``."""
+        load = self.loads[self.about["dataset"]]
+        loaded = umls_sources(self.loads)
+        training = training_visits(visits)
+        about: dict[str, Any] = self.about | {
+            "dates_only": admissions_are_dates(training),
+            "loads": {source: each["fingerprint"] for source, each in self.loads.items()},
+        }
+        records = with_order_times(replace(self.records, visits=visits), orders_are_dates(training))
         if cuts := fit_cuts(visits):
             about["lab_cuts"] = cuts
+        if lacking := {flag: len(ids) for flag, ids in lacking_parts(visits).items()}:
+            about["lacking"] = lacking
         records = with_levels(records, cuts)
-        built = build_graph(
+        graph = build_graph(
             records,
-            graph,
-            protocol,
-            loads[dataset].get("labels"),
-            lambda cuis: read_relations(db, cuis, about["sources"], umls_sources(loads)),
+            about["graph"],
+            about["protocol"],
+            load.get("labels"),
+            lambda cuis: read_relations(self.db, cuis, about["sources"], loaded),
         )
-    if members:
-        built = replace(built, codes=members.relabel(built.codes, visits, protocol))
-    if listed:
-        codes, about["labels"] = listed.relabel(built.codes)
-        built = replace(built, codes=codes)
-    if graph == "umls":
-        names = NameEncoder(os.fspath(encoder), workspace.folder("embeddings"), device)
-        # Apart, so that not even the rounding of a known name depends on a held-out patient.
-        parts = built.nodes.groupby("known", sort=False)["name"]
-        built = replace(built, x=np.concatenate([names.embed(part.tolist()) for _, part in parts]))
-        about |= {"encoder": names.encoder, "encoder_revision": names.revision}
-    about |= {
-        "order": loads[dataset].get("order", "time"),
-        "loads": {source: load["fingerprint"] for source, load in loads.items()},
-    }
-    if lacking := {flag: len(ids) for flag, ids in lacking_parts(visits).items()}:
-        about["lacking"] = lacking
-    return store(workspace, built, records, about)
+        if self.published:
+            codes = self.published.relabel(graph.codes, visits, about["protocol"])
+            graph = replace(graph, codes=codes)
+        if self.listed:
+            codes, about["labels"] = self.listed.relabel(graph.codes)
+            graph = replace(graph, codes=codes)
+        if self._taxonomy is None:  # it does not depend on the split
+            self._taxonomy = read_taxonomy(self.db, graph.codes, about.get("sources"), loaded)
+        graph = self._taxonomy.added_to(graph)
+        if about["graph"] == "umls":
+            # Apart, so that not even the rounding of a known name depends on a held-out patient.
+            parts = graph.nodes.groupby("known", sort=False)["name"]
+            x = np.concatenate([self._names.embed(part.tolist()) for _, part in parts])
+            graph = replace(graph, x=x)
+            about |= {"encoder": self._names.encoder, "encoder_revision": self._names.revision}
+        return store(parent, graph, records, about)
+
+    @cached_property
+    def _names(self) -> NameEncoder:
+        return NameEncoder(self.encoder, self.db.workspace.folder("embeddings"), self.device)
+
+
+def with_order_times(records: Records, dates_only: bool) -> Records:
+    """The ``records`` with their orders at the end of the day, if those have ``dates_only``."""
+    visits = at_end_of_day(records.visits) if dates_only else records.visits
+    return replace(records, visits=visits, orders=records.orders | {"dates_only": dates_only})
 
 
 def build_graph(
@@ -151,7 +124,7 @@ def build_graph(
         relations: Gives the related pairs among some nodes.
     """
     visits = records.visits
-    training = visits.filter(pc.equal(visits["split"], "train"))
+    training = training_visits(visits)
     if not keys_in(training, "diagnoses"):
         raise KgtoolError("No training patient has a diagnosis. Check what `kgtool status` shows.")
     known_visits = training if protocol == "strict" else visits
@@ -165,13 +138,13 @@ def build_graph(
     return replace(trees, edges=trees.edges | cooccurrence_edges(trees, training))
 
 
-def store(workspace: Workspace, graph: Graph, records: Records, about: dict[str, Any]) -> Export:
+def store(parent: Path, graph: Graph, records: Records, about: dict[str, Any]) -> Export:
     """Write the ``graph`` and the ``records`` as an export, under a name that follows from them.
 
-    ``about`` goes into its manifest.
+    Its folder is in ``parent``, and ``about`` goes into its manifest.
     """
     about = about | {"orders": records.orders}
-    with scratch_in(workspace.folder("exports")) as scratch:
+    with scratch_in(parent) as scratch:
         manifest = write_export(scratch, graph, records.visits, about).manifest
         parts = [about["dataset"], about["graph"], about["protocol"], manifest["fingerprint"][:8]]
         (folder := scratch.with_name("-".join(parts))).mkdir(mode=0o700, exist_ok=True)
@@ -179,61 +152,6 @@ def store(workspace: Workspace, graph: Graph, records: Records, about: dict[str,
         for name in (*FILES, "manifest.json"):
             (scratch / name).replace(folder / name)
     return Export(folder, manifest)
-
-
-def _choose_dataset(db: Database, wanted: str | None) -> str:
-    loaded = loaded_datasets(db)
-    if not loaded:
-        raise KgtoolError("No patients are loaded. `kgtool load --help` lists the formats.")
-    if wanted is None and len(loaded) > 1:
-        raise KgtoolError(f"Several datasets are loaded. Give --dataset {' or '.join(loaded)}.")
-    return require_choice("loaded dataset", wanted or loaded[0], loaded)
-
-
-def _choose_sources(loads: dict[str, Any], wanted: str | Iterable[str] | None) -> list[str]:
-    if "umls" not in loads:
-        if relates_codes(loads):
-            return []
-        raise KgtoolError(
-            "The umls graph needs UMLS, OMOP's vocabulary or relations of your own. "
-            "Run `kgtool load umls PATH`, or give --graph icd-atc-co."
-        )
-    if "notes" in loads and loads["notes"]["umls"] != loads["umls"]["fingerprint"]:
-        raise KgtoolError("The notes were read with another UMLS release. Run `kgtool extract`.")
-    return select_sources(wanted, loads["umls"]["sources"])
-
-
-def _extraction(db: Database, dataset: str, loads: dict[str, Any]) -> dict[str, Any] | None:
-    """How the dataset's notes were read, if it has any."""
-    if not has_relationship(db, dataset, "HAS_NOTE"):
-        return None
-    if has_unread_notes(db, dataset, loads):
-        raise KgtoolError(
-            f"The notes of {dataset} have not been read. Run `kgtool extract`, or give --no-notes."
-        )
-    load = loads["notes"]
-    return {"method": load.get("method"), "settings": json.loads(load["settings"])}
-
-
-def _require_relations(db: Database) -> None:
-    if not db.read(statement("export/any_relation")):
-        raise KgtoolError(
-            "The loaded UMLS has no relations, so its graph would have no edges. "
-            "Load it with MRREL, or give --graph icd-atc-co."
-        )
-
-
-def _with_order_times(records: Records) -> Records:
-    dates_only = orders_are_dates(records.visits)
-    visits = at_end_of_day(records.visits) if dates_only else records.visits
-    return replace(records, visits=visits, orders=records.orders | {"dates_only": dates_only})
-
-
-def _cohort(
-    db: Database, dataset: str, name: str, visits: pa.Table, chosen: dict[str, str] | None
-) -> PublishedCohort:
-    rows = db.stream(statement("export/noted_visits"), dataset=dataset) if name == "cgl" else ()
-    return choose_cohort(name, visits, {visit for (visit,) in rows}, chosen)
 
 
 def note_concepts(records: Records, known_visits: pa.Table) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgtool.data import SPLITS
-from kgtool.data.visits import keys_in
+from kgtool.data.visits import keys_in, training_visits
 from kgtool.errors import KgtoolError
 from kgtool.ragged import list_sizes
 
@@ -33,7 +33,7 @@ class PublishedCohort:
         """
         own = _visits_of(visits, self.patients)
         if protocol == "strict":
-            own = own.filter(pc.equal(own["split"], "train"))
+            own = training_visits(own)
         used = codes["key"].isin(keys_in(own, "diagnoses"))
         return codes.assign(label=codes["label"].where(codes["kind"] != "diagnosis", used))
 

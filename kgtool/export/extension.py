@@ -1,7 +1,9 @@
 """Patients as the database has them now, on a run's graph, for that run to score."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -11,60 +13,97 @@ from kgtool.data.cohort import Cohort
 from kgtool.data.export import Export
 from kgtool.data.graph import Edges, Graph, rows_of
 from kgtool.data.manifest import ExportManifest
-from kgtool.data.order_dates import at_end_of_day
-from kgtool.data.visits import UPCOMING
+from kgtool.data.order_dates import admissions_are_dates, orders_are_dates
+from kgtool.data.visits import FAR_FUTURE, UPCOMING, with_column
 from kgtool.database import Database, finished_loads
-from kgtool.database.loads import umls_sources
+from kgtool.database.loads import dataset_facts, umls_sources
 from kgtool.errors import KgtoolError
-from kgtool.export.build import note_concepts, read_relations
+from kgtool.export.build import note_concepts, read_relations, with_order_times
 from kgtool.export.graphs import tree_graph, umls_graph, with_ancestors
 from kgtool.export.lab_levels import with_levels
+from kgtool.export.label_matching import with_matched_labels
 from kgtool.export.names import NameEncoder
-from kgtool.export.provenance import missing_inputs, require_same_method, require_same_parts
+from kgtool.export.patient_query import with_entry
+from kgtool.export.provenance import (
+    missing_inputs,
+    rarer_inputs,
+    require_same_method,
+    require_same_parts,
+)
 from kgtool.export.records import Records, read_records
+from kgtool.export.taxonomy import read_taxonomy
 from kgtool.export.vocabulary import code_table, known_first
 from kgtool.modalities import CORE, FEATURES
 
-_FAR_FUTURE = 2**37  # seconds
 
+@dataclass(frozen=True)
+class Reader:
+    """Reads patients for one run. Nothing is written.
 
-def current_cohort(
-    db: Database,
-    about: ExportManifest,
-    graph: Graph,
-    patients: list[str],
-    inputs: Collection[str],
-    export: Export | None,
-) -> tuple[Cohort, list[str]]:
-    """Some patients, each living one with an upcoming visit; and notices on what they lack.
-
-    They are refused unless their inputs were made as the export's were. Nothing is written.
-
-    Args:
-        db: The database.
+    Attributes:
         about: The manifest of the run's export.
-        graph: That export's graph. The cohort has this very one, unless it brings new tokens.
-        patients: Their ids.
+        graph: That export's graph. A cohort has this very one, unless it brings new tokens.
         inputs: Those that the run's models ask for.
         export: The export itself, if it is here.
+        label_frequencies: Gives each code label's share in training.
     """
-    dataset = about["dataset"]
-    read = [name for name in inputs if about["inputs"].get(name)]
-    loads = finished_loads(db, notes="notes" in read)
-    require_same_method(db, about, loads, read, export)
-    records = read_records(
-        db, dataset, {*CORE, *read}, with_reasons=about["facts"]["reasons"], patients=patients
-    )
-    records = with_levels(records, about.get("lab_cuts", {}))
-    visits = records.visits
-    if absent := set(patients) - set(visits["patient"].to_pylist()):
-        raise KgtoolError(f"{dataset} has no patient {min(absent)} with a visit. Check the id.")
-    require_same_parts(db, about, visits, inputs, export)
-    notices = list(missing_inputs(about, visits, read, export))
-    if about["orders"].get("dates_only"):
-        visits = at_end_of_day(visits)
-    extended = _extend(db, about, graph, records, umls_sources(loads))
-    return Cohort(extended, _with_upcoming(visits), about), notices
+
+    about: ExportManifest
+    graph: Graph
+    inputs: Collection[str]
+    export: Export | None
+    label_frequencies: Callable[[], Mapping[str, float]]
+
+    def to_predict(
+        self, db: Database, dataset: str, patients: list[str]
+    ) -> tuple[Cohort, list[str]]:
+        """Some ``patients`` of a ``dataset``, the living with an upcoming visit; and notices."""
+        graph, records, about, notices = self._read(db, dataset, patients)
+        return Cohort(graph, _with_upcoming(records.visits), about), notices
+
+    def to_test(
+        self, db: Database, dataset: str, entry: dict[str, datetime | None]
+    ) -> tuple[Cohort, list[str]]:
+        """The patients of a ``dataset`` that ``entry`` has, all as test patients; and notices."""
+        graph, records, about, notices = self._read(db, dataset, list(entry))
+        visits = with_entry(records, entry).visits
+        visits = with_column(visits, "split", pa.repeat("test", len(visits)))
+        return Cohort(graph, visits, about), notices
+
+    def _read(
+        self, db: Database, dataset: str, patients: list[str]
+    ) -> tuple[Graph, Records, ExportManifest, list[str]]:
+        """They are refused unless their inputs were made as the export's were."""
+        about = self.about
+        is_own = dataset == about["dataset"]
+        read = [name for name in self.inputs if about["inputs"].get(name)]
+        loads = finished_loads(db, notes="notes" in read)
+        require_same_method(db, about, loads, dataset, read, self.export)
+        facts = dataset_facts(loads[dataset])
+        with_reasons = (about if is_own else facts)["facts"]["reasons"]
+        records = read_records(
+            db, dataset, {*CORE, *read}, with_reasons=with_reasons, patients=patients
+        )
+        visits = records.visits
+        if absent := set(patients) - set(visits["patient"].to_pylist()):
+            raise KgtoolError(f"{dataset} has no patient {min(absent)} with a visit. Check the id.")
+        dates_only = (
+            about["orders"].get("dates_only", False) if is_own else orders_are_dates(visits)
+        )
+        records = with_levels(with_order_times(records, dates_only), about.get("lab_cuts", {}))
+        graph = _extend(db, about, self.graph, records, umls_sources(loads))
+        if is_own:
+            require_same_parts(db, about, visits, self.inputs, self.export)
+            return graph, records, about, list(missing_inputs(about, visits, read, self.export))
+        if graph is not self.graph and (frequencies := self.label_frequencies()):
+            graph = with_matched_labels(graph, len(self.graph.codes), frequencies, about)
+        facts |= {
+            "dataset": dataset,
+            "orders": records.orders,
+            "dates_only": admissions_are_dates(visits),
+        }
+        notices = list(rarer_inputs(about, dataset, visits, read))
+        return graph, records, cast(ExportManifest, about | facts), notices
 
 
 def _extend(
@@ -89,17 +128,19 @@ def _extend(
         fresh = tree_graph(codes, records.tree)
     nodes = fresh.codes["node"].to_numpy()[rows_of(used, fresh.codes)]
     graph = _splice(stored, replace(fresh, codes=used.assign(node=nodes)))
+    added = graph.codes.iloc[len(stored.codes) :]
+    graph = read_taxonomy(db, added, about.get("sources"), loaded_sources).added_to(graph)
     if stored.x is None or len(graph.nodes) == len(stored.nodes):
         return graph
     encoder = NameEncoder(about["encoder"], db.workspace.folder("embeddings"), "cpu")
     names = graph.nodes["name"].iloc[[0, *range(len(stored.nodes), len(graph.nodes))]]
-    check, added = np.split(encoder.embed(names.tolist()), [1])
+    check, vectors = np.split(encoder.embed(names.tolist()), [1])
     if check.shape != stored.x[:1].shape or not np.allclose(check, stored.x[:1], atol=0.01):
         raise KgtoolError(
             f"The encoder {about['encoder']} has changed since the export. "
             "Restore it, or export and train again."
         )
-    return replace(graph, x=np.concatenate([stored.x, added]))
+    return replace(graph, x=np.concatenate([stored.x, vectors]))
 
 
 def _known_above(used: pd.DataFrame, stored: Graph) -> pd.DataFrame:
@@ -125,7 +166,7 @@ def _splice(stored: Graph, fresh: Graph) -> Graph:
         ends = row[fresh.edges[name].edge_index]
         new = (ends[1] >= len(stored.nodes)) & nodes["known"].to_numpy()[ends[0]]
         edges[name] = Edges(np.hstack([edges[name].edge_index, ends[:, new]]))
-    return Graph(nodes, codes, edges, stored.x)
+    return replace(stored, nodes=nodes, codes=codes, edges=edges)
 
 
 def _with_upcoming(visits: pa.Table) -> pa.Table:
@@ -135,9 +176,7 @@ def _with_upcoming(visits: pa.Table) -> pa.Table:
     }
     facts = visits.select(["patient", "visit", "position", "died", *FEATURES]).to_pylist()
     upcoming = [
-        row
-        | empty
-        | {"position": row["position"] + 1, "flags": [UPCOMING], "admitted": _FAR_FUTURE}
+        row | empty | {"position": row["position"] + 1, "flags": [UPCOMING], "admitted": FAR_FUTURE}
         for row in {row["patient"]: row for row in facts}.values()
         if not row["died"]
     ]

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgtool.data.visits import training_visits, with_column
 from kgtool.export.records import Records
 from kgtool.ragged import Array, as_lists, list_sizes, owners
 
@@ -24,8 +25,7 @@ Cuts = dict[str, list[float]]
 
 def fit_cuts(visits: pa.Table) -> Cuts:
     """For each test, the quantiles of its first value in the training split of ``visits``."""
-    training = visits.filter(pc.equal(visits["split"], "train"))
-    visit, test, value, keys = _results(training)
+    visit, test, value, keys = _results(training_visits(visits))
     results = pd.DataFrame({"visit": visit, "test": test, "value": value}).dropna()
     cuts = {}
     for number, first in results.drop_duplicates(["visit", "test"]).groupby("test")["value"]:
@@ -57,7 +57,7 @@ def with_levels(records: Records, cuts: Cuts) -> Records:
         "lab_values": pa.array(np.nan_to_num(value[is_first]), pa.float32()),
     }
     for name, flat in columns.items():
-        visits = visits.set_column(visits.column_names.index(name), name, as_lists(sizes, flat))
+        visits = with_column(visits, name, as_lists(sizes, flat))
     return replace(records, visits=visits, tree=tree)
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from kgtool.code_systems import STANDARD, system_named
+from kgtool.data.export import Export
 from kgtool.errors import KgtoolError
 from kgtool.loaders.files.formats import NoHeader
 from kgtool.loaders.files.tables import Table
@@ -39,6 +40,18 @@ class LabelList:
     rows: list[ListedCode]
     unread_columns: list[str]
 
+    @classmethod
+    def of(cls, export: Export) -> "LabelList":
+        """What the list that an ``export`` was made with says of that export's codes."""
+        codes = export.graph.codes
+        if "listed" not in codes:
+            raise KgtoolError(f"{export.path.name} does not record its --labels. Export it again.")
+        rows = []
+        for key, listed in codes[["key", "listed"]].dropna().itertuples(index=False):
+            system, _, code = key.partition(":")
+            rows.append(ListedCode(code.upper(), system, None if listed == key else listed, True))
+        return cls(export.path, export.manifest["labels"]["fingerprint"], rows, [])
+
     def relabel(self, codes: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
         """The codes with the listed ones as labels, and what became of the list.
 
@@ -58,6 +71,7 @@ class LabelList:
             )
         counts = name[chosen].groupby(codes["kind"]).nunique()
         codes = codes.assign(label=chosen.where(codes["kind"].isin(counts.index), codes["label"]))
+        codes = codes.assign(listed=name.where(listed))
         if any(groups.values()):
             codes = codes.assign(group=group.where(chosen))
         return codes, {

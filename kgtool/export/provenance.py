@@ -30,6 +30,7 @@ def require_same_method(
     db: Database,
     about: ExportManifest,
     loads: Loads,
+    dataset: str,
     inputs: Collection[str],
     export: Export | None,
 ) -> None:
@@ -39,17 +40,18 @@ def require_same_method(
         db: The graph.
         about: The manifest of what the model was trained on.
         loads: The graph's ``Load`` nodes.
+        dataset: What is to be scored. Another may lack inputs, and have drug maps of its own.
         inputs: Those that the model reads.
         export: What it was trained on, if that is here.
     """
-    dataset = about["dataset"]
+    is_own = dataset == about["dataset"]
     then = about["loads"]
     now = {source: load["fingerprint"] for source, load in loads.items()}
     if dataset not in now:
         raise KgtoolError(f"This run needs {dataset} to be loaded here.")
-    if "drugs" in inputs and not has_relationship(db, dataset, "PRESCRIBED"):
+    if is_own and "drugs" in inputs and not has_relationship(db, dataset, "PRESCRIBED"):
         raise KgtoolError(f"This run reads drug orders, and {dataset} is loaded without them.")
-    is_classed = about["facts"]["mapped_drugs"] and "drugs" in inputs
+    is_classed = is_own and about["facts"]["mapped_drugs"] and "drugs" in inputs
     if (about["graph"] == "umls" or is_classed) and then.get("umls") != now.get("umls"):
         raise KgtoolError(
             f"The UMLS here is not what this run's export had. Load it as it was, {_AGAIN}."
@@ -63,6 +65,8 @@ def require_same_method(
     if "notes" not in inputs:
         return
     if not has_relationship(db, dataset, "HAS_NOTE"):
+        if not is_own:
+            return
         raise KgtoolError(f"This run reads notes, and {dataset} is loaded without them.")
     if has_unread_notes(db, dataset, loads):
         raise KgtoolError("This run reads the notes' concepts. Run `kgtool extract` first.")
@@ -131,6 +135,22 @@ def missing_inputs(
                 f"None of the {len(visits):,} new visits has {name}, although {share:.0%} of the "
                 "export's do. If their table was empty by mistake, these scores are wrong."
             )
+
+
+def rarer_inputs(
+    about: ExportManifest, dataset: str, visits: pa.Table, inputs: Collection[str]
+) -> Iterator[str]:
+    """A notice for each input that another dataset has under half as often as the export had.
+
+    Args:
+        about: The manifest of what the model was trained on.
+        dataset: The other one's name.
+        visits: Its visits.
+        inputs: Those that the model reads.
+    """
+    for name, share in about["inputs"].items():
+        if name in inputs and 2 * (here := has_input(visits, name).mean()) < share:
+            yield f"The run had {name} in {share:.0%} of its visits, and {dataset} in {here:.0%}."
 
 
 def _maps(fingerprints: dict[str, str], dataset: str) -> set[str]:

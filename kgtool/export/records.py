@@ -23,7 +23,7 @@ _NUMBERS = pa.list_(pa.int64())
 _FACTS = {
     "patient": pa.string(), "visit": pa.string(), "position": pa.int32(), "split": pa.string(),
     "sex": pa.string(), "age": pa.float32(), "admitted": _TIME, "discharged": _TIME, "death": _TIME,
-    "died": pa.bool_(), "flags": pa.list_(pa.string()),
+    "died": pa.bool_(), "flags": pa.list_(pa.string()), "site": pa.string(),
 }  # fmt: skip
 _DIRECT = [modality for modality in MODALITIES.values() if modality.direct]
 _ROW = pa.schema({
@@ -89,7 +89,7 @@ def read_records(
     lists |= _lists(count, drugs, tree, key="drugs", time="drug_times")
     names = {"key": "concepts", "time": "concept_times", "negated": "negated"}
     lists |= _lists(count, mentions, concepts, **names)
-    visits = raw.select(list(_FACTS))
+    visits = raw.select(list(_FACTS)).append_column("entry", pa.nulls(count, _TIME))
     for name, column in lists.items():
         visits = visits.append_column(name, column)
     if with_reasons:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from kgtool.data import SPLITS
+from kgtool.data.visits import with_column
 from kgtool.errors import KgtoolError
 from kgtool.loaders.files.tables import Table
 from kgtool.loaders.staging import staging
@@ -26,9 +27,19 @@ _ID_COLUMNS = ("patient", "subject_id", "patient_id")
 logger = logging.getLogger(__name__)
 
 
+def hashed(text: str) -> int:
+    """A number that follows from the ``text`` alone, and looks random."""
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])
+
+
+def development_split(patient: str) -> str:
+    """For a ``patient`` outside the test split: training or validation, as 70 to 15."""
+    return "train" if hashed(f"development {patient}") % 85 < 70 else "validation"
+
+
 def hashed_split(patient: str) -> str:
     """70%, 15% and 15%, by the ``patient``'s id alone, so that adding patients moves nobody."""
-    percentile = int.from_bytes(hashlib.sha256(patient.encode()).digest()[:8]) % 100
+    percentile = hashed(patient) % 100
     return SPLITS[(percentile >= 70) + (percentile >= 85)]
 
 
@@ -65,10 +76,9 @@ def with_split(visits: pa.Table, chosen: dict[str, str] | None) -> tuple[pa.Tabl
     else:
         splits = [chosen.get(patient) for patient in patients]
         if absent := chosen.keys() - set(patients):
-            logger.warning("%d patients of the split file are not in this dataset.", len(absent))
+            logger.warning("%d patients of the split file are not in this export.", len(absent))
     if "train" not in splits:
         raise KgtoolError("No patient of this dataset is in the training split. Check --split.")
     column = pa.array(splits, pa.string())
-    kept = visits.set_column(visits.column_names.index("split"), "split", column)
-    kept = kept.filter(column.is_valid())
+    kept = with_column(visits, "split", column).filter(column.is_valid())
     return kept, len(set(patients)) - len(kept["patient"].unique())

@@ -71,7 +71,7 @@ class Analysis:
         values = []
         for days in HORIZONS:
             other = task.model_copy(update={"horizon_days": days}).labels(self.problem.cohort)
-            scores = replace(self.scores, truth=other.truth[self.samples.visit].toarray()[:, 0])
+            scores = replace(self.scores, truth=other.truth[self.samples.point].toarray()[:, 0])
             too_few = self.problem.support(scores, self.patient).too_few
             values.append(None if too_few else self._measure(scores))
         title = f"{task.name.capitalize()} by horizon"
@@ -82,7 +82,7 @@ class Analysis:
         age = np.asarray(visits["age"], float)
         sex = np.asarray(visits["sex"])
         own = self.problem.subgroups | self.problem.labels.strata
-        groups = {name: members[self.samples.visit] for name, members in own.items()}
+        groups = {name: members[self.samples.point] for name, members in own.items()}
         groups |= {
             "age under 50": age < 50,
             "age 50 to 69": (age >= 50) & (age < 70),

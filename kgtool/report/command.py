@@ -8,6 +8,7 @@ from kgtool.comparison.table import Comparison
 from kgtool.pages.page import write_page
 from kgtool.report.comparison import comparison_values
 from kgtool.report.run import run_values
+from kgtool.runs.evaluation import named_evaluation
 from kgtool.runs.reloading import LoadedRun
 from kgtool.runs.run import open_run
 from kgtool.stored import locate, require_writable
@@ -33,7 +34,8 @@ def write_report(
     """Write one self-contained page. It shows no patient's data.
 
     Args:
-        subject: The folder or name of a run or of a comparison. By default, the latest run.
+        subject: The folder or name of a run or of a comparison. By default, the latest run. An
+            evaluation stands for its run, whose page has it.
         output: The page. By default, ``report.html`` in that folder.
         export: The run's export, if it has been moved.
         home: The workspace.
@@ -46,7 +48,8 @@ def write_report(
         template = "comparison.html"
         values = comparison_values(Comparison.load(folder))
     else:
-        run = open_run(subject, home=workspace)
+        evaluation = named_evaluation(subject, workspace)
+        run = open_run(evaluation.manifest["run"] if evaluation else subject, home=workspace)
         folder = run.path
         template = "run.html"
         values = run_values(LoadedRun(run, workspace, export), workspace)

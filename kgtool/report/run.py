@@ -12,8 +12,10 @@ from kgtool.explanation.context import mentions
 from kgtool.report import charts
 from kgtool.report.analyses import Analysis
 from kgtool.report.curves import SMALLEST_GROUP
+from kgtool.runs.evaluation import COVERAGE_HEADER, evaluations_of
 from kgtool.runs.manifest import EpochRecord
 from kgtool.runs.reloading import LoadedRun
+from kgtool.runs.run import LABELS
 from kgtool.workspace import Workspace
 
 WITHOUT_EXPORT = "Curves and subgroups need the run's export. Give it with --export."
@@ -32,7 +34,9 @@ def run_values(loaded: LoadedRun, workspace: Workspace) -> dict[str, Any]:
         stages = {"Pretraining": pretraining, "Training": record["epochs"]}
         curves = [_learning_curve(name, epochs) for name, epochs in stages.items() if epochs]
         more: dict[str, Any] = {"note": WITHOUT_EXPORT}
-        if cohort:
+        if not loaded.has_labels(task):
+            more = {"note": f"Curves and subgroups need the run's file {task}{LABELS}."}
+        elif cohort:
             more = _analyses(loaded, task, cohort, workspace)
         curves += more.pop("charts", [])
         tasks[task] = {"record": record, "charts": curves, "subgroups": [], "note": None} | more
@@ -40,6 +44,8 @@ def run_values(loaded: LoadedRun, workspace: Workspace) -> dict[str, Any]:
         "run": run,
         "export": loaded.contents.about,
         "tasks": tasks,
+        "evaluations": evaluations_of(run, workspace),
+        "coverage_header": COVERAGE_HEADER,
         "smallest": SMALLEST_GROUP,
         "header": HEADER,
         "legend": list(legend(run.manifest["metrics"])),

@@ -43,7 +43,7 @@ def stored_contents(run: Run) -> Contents:
     """Those in the folder of the ``run``."""
     file = run.path / EXPORT_MANIFEST
     about = checked(ExportManifest, read_manifest(file, "run", FORMAT), file)
-    files = {name: about["files"][name] for name in GRAPH_FILES}
+    files = {name: about["files"][name] for name in GRAPH_FILES if name in about["files"]}
     require_unchanged(run.path, files, "Copy or train the run again")
 
     def task(settings: Settings) -> tuple[Fitted, Probe]:
@@ -54,7 +54,7 @@ def stored_contents(run: Run) -> Contents:
 
 
 def earlier_contents(run: Run, export: Export) -> Contents:
-    """Those of a ``run`` of an earlier format, fitted again on its ``export`` as they were then.
+    """Those of a ``run`` of format 1 or 2, fitted again on its ``export`` as they were then.
 
     Its probe is some of its own held-out samples, with their stored predictions.
     """
@@ -70,8 +70,7 @@ def earlier_contents(run: Run, export: Export) -> Contents:
             stored = pd.read_parquet(path, filters=wanted)
         scores = stored.pivot(index="visit", columns="label", values="score")
         scores = scores.reindex(index=ids, columns=problem.labels.names)
-        return Fitted.of(problem, torch.tensor(scores.to_numpy(float))), lambda _: samples.batch(
-            rows
-        )
+        fitted = Fitted.of(problem, torch.tensor(scores.to_numpy(float)), None)
+        return fitted, lambda _: samples.batch(rows)
 
     return Contents(export.manifest, export.graph, task)

@@ -24,7 +24,14 @@ from kgtool.data.manifest import ExportFacts
 from kgtool.errors import KgtoolError
 from kgtool.evaluation.predictor import Predictor
 from kgtool.evaluation.problem import Problem
-from kgtool.evaluation.results import HELD_OUT, for_resampling, metric_rows, prediction_table
+from kgtool.evaluation.results import (
+    HELD_OUT,
+    Thresholds,
+    choose_thresholds,
+    for_resampling,
+    metric_rows,
+    prediction_table,
+)
 from kgtool.models.capabilities import EmbedsConcepts
 from kgtool.models.graph.concepts import ConceptEmbedding
 from kgtool.models.options import NetworkOptions
@@ -32,9 +39,11 @@ from kgtool.plugins import names_a_class
 from kgtool.runs.fitted import Fitted
 from kgtool.runs.manifest import FORMAT, EpochRecord, PretrainingRecord, TaskRecord
 from kgtool.runs.probe import probe
-from kgtool.runs.run import EXPORT_MANIFEST, PREDICTIONS, VECTORS, Run, read_run
+from kgtool.runs.run import EXPORT_MANIFEST, LABELS, PREDICTIONS, VECTORS, Run, read_run
 from kgtool.stored import fingerprint, now, read_manifest, replacing, write_manifest
+from kgtool.tasks.label_file import LabelFile
 from kgtool.tasks.task import UnsupportedTask
+from kgtool.training.callback import Callback
 from kgtool.training.checkpoint import save_tensors
 from kgtool.training.hardware import Hardware
 from kgtool.training.job import TrainingJob
@@ -52,7 +61,8 @@ def recipe(export: Export, settings: Settings, seed: int) -> str:
     """A hash of the ``export``, ``settings``, ``seed`` and code: all that a result follows from."""
     code = model_fingerprint(settings.architecture), task_fingerprint(settings.task)
     data = export.manifest["fingerprint"]
-    return fingerprint([data, settings.task.name, settings.record(), seed, code])
+    task = settings.task.name, settings.task.definition
+    return fingerprint([data, task, settings.record(), seed, code])
 
 
 def fit_run(
@@ -62,6 +72,7 @@ def fit_run(
     seed: int,
     hardware: Hardware,
     workspace: Workspace,
+    callback: Callback | None = None,
 ) -> Run:
     """Train each task that the data supports. A finished run is reused.
 
@@ -72,6 +83,7 @@ def fit_run(
         seed: For the weights' start and every random draw.
         hardware: Where it trains.
         workspace: Where the run goes.
+        callback: Called after each epoch.
     """
     about: dict[str, Any] = {
         "model": model,
@@ -95,7 +107,8 @@ def fit_run(
             for problem, own in supported:
                 if not hardware.broadcast((unfinished / f"{problem.name}.json").exists()):
                     checkpoint = unfinished / f"{problem.name}.safetensors"
-                    _fit_task(TrainingJob(problem, own, seed, hardware, checkpoint, cache), folder)
+                    job = TrainingJob(problem, own, seed, hardware, checkpoint, cache, callback)
+                    _fit_task(job, folder)
             about |= {
                 "id": name,
                 "fingerprint": digest,
@@ -163,42 +176,51 @@ def _fit_task(job: TrainingJob, folder: Path) -> None:
             return
         predictor = Predictor(estimator, problem.target)
         prune = problem.scoring.ranks_labels
+        if job.settings.options.calibrate:
+            predictor = predictor.calibrated(job.validation, shared=prune)
         scores = {each: predictor.scores(problem.samples[each], prune=prune) for each in HELD_OUT}
         made_up = probe(model_graph, with_current=bool(problem.question.timing.current))
-        fitted = Fitted.of(problem, predictor.probabilities(made_up))
+        fitted = Fitted.of(problem, predictor.probabilities(made_up), predictor.calibration)
         save_tensors(folder / f"{problem.name}.safetensors", estimator.save_state())
     fitted.save(folder / f"{problem.name}.fitted.safetensors")
+    if isinstance(problem.task, LabelFile):
+        problem.task.table.save(folder / f"{problem.name}{LABELS}")
     if isinstance(estimator, EmbedsConcepts) and not (folder / VECTORS).exists():
         keys = model_graph.knowledge.node_keys
         _save_vectors(estimator.concept_embedding(), keys, folder / VECTORS)
     for_resampling(problem, scores["test"]).save(folder / f"{problem.name}.scores.safetensors")
     part = folder / "unfinished" / problem.name
     pq.write_table(prediction_table(problem, scores), part.with_suffix(".parquet"))
-    metrics = metric_rows(problem, scores)
-    write_manifest(
-        part.with_suffix(".json"), {"format": FORMAT, "metrics": metrics, **_record(job)}
-    )
+    thresholds = choose_thresholds(problem, scores["validation"])
+    metrics = [
+        r for split in HELD_OUT for r in metric_rows(problem, split, scores[split], thresholds)
+    ]
+    record = _record(job, thresholds)
+    write_manifest(part.with_suffix(".json"), {"format": FORMAT, "metrics": metrics, **record})
 
 
-def _record(job: TrainingJob) -> TaskRecord:
+def _record(job: TrainingJob, thresholds: Thresholds) -> TaskRecord:
     problem = job.problem
     task = type(problem.task)
     task_code = task_fingerprint(problem.task)
     task_class = f"{task.__module__}:{task.__qualname__}"
     can_import = task_code and names_a_class(task_class) and task.__module__ != "__main__"
     uses_links = problem.slices or problem.inputs.model_graph.preprocessing.links
-    left_out, noted = problem.visit_counts()
+    left_out, noted = problem.counts()
     return TaskRecord(
         fingerprint=problem.fingerprint,
         code=model_fingerprint(job.settings.architecture),
         task_class=task_class if can_import else None,
         task_code=task_code,
+        definition=task.definition,
+        taken=problem.labels.taken,
         inputs=list(problem.inputs.vocabulary.inputs),
         scoring=problem.labels.scoring,
         caveats=problem.caveats,
         labels=problem.labels.names,
         labels_are_codes=problem.labels.output == "multilabel"
         and problem.target.label_of_code is not None,
+        thresholds=thresholds,
         samples={split: len(samples) for split, samples in problem.samples.items()},
         left_out=left_out,
         noted=noted,
@@ -221,7 +243,7 @@ def _save_vectors(concepts: ConceptEmbedding, keys: list[str], path: Path) -> No
 
 def _keep_graph(export: Export, folder: Path) -> None:
     """Hard links where the file system allows, since all runs of an export have the same graph."""
-    for name in GRAPH_FILES:
+    for name in export.manifest["files"].keys() & GRAPH_FILES:
         try:
             os.link(export.path / name, folder / name)
         except OSError:

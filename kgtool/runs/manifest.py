@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from kgtool.data.manifest import ExportFacts
 from kgtool.evaluation.rows import MetricRow
 
-FORMAT = 3
+FORMAT = 4
 
 
 class EpochRecord(TypedDict):
@@ -25,7 +25,15 @@ class PretrainingRecord(TypedDict):
     seconds: float
 
 
-class TaskRecord(TypedDict):
+class SampleCounts(TypedDict):
+    """A task's ``samples`` by split, those ``left_out`` by reason, and what is ``noted``."""
+
+    samples: dict[str, int]
+    left_out: dict[str, int]
+    noted: dict[str, int]
+
+
+class TaskRecord(SampleCounts):
     """One trained task.
 
     Attributes:
@@ -33,13 +41,13 @@ class TaskRecord(TypedDict):
         code: The hash of the model's code.
         task_class: As ``module:Class``, for a user's task that can be imported.
         task_code: The hash of a user's task.
+        definition: A condition's file, or the hash of a label file's rows.
+        taken: The key and name of each code that counts as a condition, and the reason.
         inputs: Those that its model asked for and its training data had. Empty before format 3.
         scoring: The name of its metrics.
         labels: Their names, in the order of the model's outputs.
         labels_are_codes: Whether they name codes of the graph.
-        samples: By split.
-        left_out: The other visits, by reason.
-        noted: Counts among the samples.
+        thresholds: Those of the model and of the trivial baselines, from validation.
         inferred_links: Whether it used links that were inferred from co-occurrence.
         seconds: Of its training and scoring, without the pretraining.
     """
@@ -48,14 +56,14 @@ class TaskRecord(TypedDict):
     code: str | None
     task_class: str | None
     task_code: str | None
+    definition: dict[str, Any] | None
+    taken: list[dict[str, str]]
     inputs: list[str]
     scoring: str
     caveats: list[str]
     labels: list[str]
     labels_are_codes: bool
-    samples: dict[str, int]
-    left_out: dict[str, int]
-    noted: dict[str, int]
+    thresholds: dict[str, float | None]
     inferred_links: bool
     pretraining: PretrainingRecord | None
     epochs: list[EpochRecord]

@@ -20,6 +20,8 @@ def migrate_manifest(manifest: dict[str, Any]) -> None:
         _add_support(manifest)
     if manifest["format"] < 3:
         _add_inputs(manifest)
+    if manifest["format"] < 4:
+        _add_thresholds(manifest)
 
 
 def _add_support(manifest: dict[str, Any]) -> None:
@@ -36,6 +38,14 @@ def _add_support(manifest: dict[str, Any]) -> None:
         elif row["task"] in manifest["tasks"]:
             entries = row["samples"] * len(manifest["tasks"][row["task"]]["labels"])
             row["events"], row["too_few"] = events_from_prevalence(row["prevalence"], entries)
+
+
+def _add_thresholds(manifest: dict[str, Any]) -> None:
+    """Up to format 3, no task came from a file, and only the model's threshold was kept."""
+    for name, task in manifest["tasks"].items():
+        own = (row.get("threshold") for row in manifest["metrics"] if row["task"] == name)
+        task |= {"definition": None, "taken": []}
+        task["thresholds"] = {"model": next(filter(None, own), None)}
 
 
 def _add_inputs(manifest: dict[str, Any]) -> None:

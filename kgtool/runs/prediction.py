@@ -1,6 +1,6 @@
 """`kgtool predict`: score patients with a finished run, and write the scores into the graph."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -18,16 +18,18 @@ from kgtool.data.export import Export
 from kgtool.data.visits import UPCOMING
 from kgtool.database import Database, connect
 from kgtool.database.browsing import BrowserLink
+from kgtool.database.loads import loaded_datasets
 from kgtool.errors import KgtoolError
 from kgtool.evaluation.results import score_table
-from kgtool.export.extension import current_cohort
 from kgtool.export.records import all_patients, changed_patients
 from kgtool.ragged import Array
 from kgtool.runs.publishing import patient_link, write_metrics, write_scores
 from kgtool.runs.reloading import LoadedRun, TaskModel
 from kgtool.runs.run import open_run
+from kgtool.runs.task_files import tasks_of_run
 from kgtool.stored import fingerprint, replacing
-from kgtool.tasks.question import Question
+from kgtool.tasks import Task
+from kgtool.tasks.label_file import LabelFile, LabelTable
 from kgtool.text_table import text_table
 from kgtool.workspace import File, Home, Workspace
 
@@ -48,7 +50,7 @@ class Predicted:
 
     @property
     def scores(self) -> pd.DataFrame:
-        """task, split, patient, visit, label and score.
+        """task, split, patient, visit, label, score and prediction_time.
 
         The split is the patient's in the run's export, ``new`` if it lacks them, or ``upcoming``.
         """
@@ -65,58 +67,76 @@ def predict(
     patients: str | Iterable[str] = (),
     *,
     run: File | None = None,
-    tasks: str | Iterable[str] = (),
+    tasks: File | Iterable[File] = (),
+    dataset: str | None = None,
     export: File | None = None,
     home: Home = None,
 ) -> Predicted:
     """Score patients as the graph has them now, and write the scores into it.
 
-    Diagnosis and heart failure are also predicted for each living patient's upcoming visit.
+    Diagnosis and heart failure are also predicted for each living patient's upcoming visit. A label
+    file's task is predicted at that file's times, and at the end of a record with later visits.
 
     Args:
         patients: Their ids. By default, all who have a visit that the run's export lacks.
         run: Its folder or name. By default, the latest.
-        tasks: By default, all of the run's.
+        tasks: By default, all of the run's. A file gives the patients and times for a label file's.
+        dataset: Whose patients. By default, the one that the run was trained on.
         export: The run's export, if it has been moved. Without any, every patient counts as new.
         home: The workspace.
     """
     workspace = Workspace.at(home)
     opened = open_run(run, home=workspace)
     loaded = LoadedRun(opened, workspace, export)
-    contents = loaded.contents
-    chosen = _listed(tasks) or list(opened.manifest["tasks"])
-    inputs = {name for task in chosen for name in loaded.settings(task).options.inputs}
-    dataset = contents.about["dataset"]
+    chosen = tasks_of_run(opened, tasks, needs_labels=False)
     with connect(workspace) as db, db.exclusive():
-        ids = _listed(patients) or _new_patients(db, dataset, loaded.export)
-        cohort, notices = current_cohort(
-            db, contents.about, contents.graph, ids, inputs, loaded.export
-        )
-        splits = np.where(cohort.is_upcoming, UPCOMING, _own_splits(cohort, loaded.export))
-        tables = [_scored(loaded.model(task, cohort.graph), cohort, splits) for task in chosen]
+        dataset = loaded.dataset(db, dataset)
+        is_own = dataset == loaded.contents.about["dataset"]
+        own_export = loaded.export if is_own else None
+        ids = _listed(patients) or _default_patients(db, dataset, loaded, chosen, own_export)
+        cohort, notices = loaded.reader(chosen).to_predict(db, dataset, ids)
+        splits = np.where(cohort.is_upcoming, UPCOMING, _own_splits(cohort, own_export))
+        tables = []
+        for task, given in chosen.items():
+            model = loaded.model(task, cohort.graph).to_predict(given, is_own=is_own)
+            tables.append(_scored(model, cohort, splits))
+            if given:
+                notices += _dropped_rows(model.settings.task, cohort)
         table = pa.concat_tables(tables).drop_columns("truth")
         id_ = opened.manifest["id"]
-        path = workspace.folder("predictions") / f"{id_}-{fingerprint([ids, chosen])[:8]}.parquet"
+        asked = [
+            dataset,
+            ids,
+            {task: given and given.fingerprint for task, given in chosen.items()},
+        ]
+        path = workspace.folder("predictions") / f"{id_}-{fingerprint(asked)[:8]}.parquet"
         with replacing(path) as scratch:
             pq.write_table(table, scratch)
         write_metrics(db, opened)
-        own = {"run": id_, "dataset": dataset, "tasks": chosen}
+        own = {"run": id_, "dataset": dataset, "tasks": list(chosen)}
         db.write_batches(statement("publish/drop_upcoming"), ids, size=2000, **own)
-        counts, _ = write_scores(db, opened, path, chosen)
+        counts, _ = write_scores(db, opened, dataset, path, chosen)
         scored = set(table["patient"].unique().to_pylist())
         if unscored := len(ids) - len(scored):
             notices.append(f"{unscored:,} more have no visit that these tasks can predict.")
-        if loaded.export is None:
+        if is_own and loaded.export is None:
             notices.append(WITHOUT_EXPORT)
         shown = next((patient for patient in ids if patient in scored), ids[0])
-        return Predicted(path, len(scored), counts, patient_link(db, opened, shown), notices)
+        link = patient_link(db, opened, dataset, shown)
+        return Predicted(path, len(scored), counts, link, notices)
 
 
 def _scored(model: TaskModel, cohort: Cohort, splits: Array) -> pa.Table:
-    task = model.settings.task
-    samples = model.samples(cohort, np.flatnonzero(Question(task, cohort).predictable))
+    question = model.question(cohort)
+    samples = model.samples(question, np.flatnonzero(question.predictable))
     scores = model.predictor.scores(samples, prune=True)
-    return score_table(task.name, model.labels, samples, scores, splits[samples.visit])
+    return score_table(question.task.name, model.labels, samples, scores, splits[samples.visit])
+
+
+def _dropped_rows(task: Task, cohort: Cohort) -> Iterator[str]:
+    if isinstance(task, LabelFile) and (dropped := task.placed(cohort).dropped):
+        counts = ", ".join(f"{reason} {count:,}" for reason, count in dropped.items())
+        yield f"Rows that give no prediction of {task.name}: {counts}."
 
 
 def _listed(values: str | Iterable[str]) -> list[str]:
@@ -133,14 +153,25 @@ def _own_splits(cohort: Cohort, export: Export | None) -> Array:
     return np.asarray(export.visits["split"].take(rows).fill_null("new"))
 
 
-def _new_patients(db: Database, dataset: str, export: Export | None) -> list[str]:
-    patients = all_patients(db, dataset)
-    if not patients:
-        raise KgtoolError(f"This run needs {dataset} to be loaded here.")
-    if export is None:
-        return sorted(patients)
-    if new := changed_patients(db, dataset, patients, export.visits):
-        return new
+def _default_patients(
+    db: Database,
+    dataset: str,
+    loaded: LoadedRun,
+    tasks: dict[str, LabelTable | None],
+    export: Export | None,
+) -> list[str]:
+    """Those that the files name; or else the cohort's with a visit that ``export`` lacks."""
+    if tables := [table for table in tasks.values() if table]:
+        patients = set(all_patients(db, dataset))
+        named = pd.concat(table.rows["patient"] for table in tables)
+        if not (ids := sorted(patients if named.isna().all() else patients.intersection(named))):
+            raise KgtoolError(f"The file names no patient of {dataset}. Check --dataset.")
+        return ids
+    ids = list(loaded.members(db, dataset))
+    if export is None or (ids := changed_patients(db, dataset, ids, export.visits)):
+        return ids
+    others = " or ".join(name for name in loaded_datasets(db) if name != dataset)
     raise KgtoolError(
-        "The run's export holds every loaded patient and visit. Name some, or load more with --add."
+        f"The run's export holds every patient and visit of {dataset}. Name some, "
+        + (f"or give --dataset {others}." if others else "or load more with --add.")
     )

@@ -18,7 +18,7 @@ from kgtool.database import Database, connect, has_database, stored_loads
 from kgtool.database.browsing import BrowserLink, link_to
 from kgtool.errors import KgtoolError
 from kgtool.evaluation.rows import MetricRow
-from kgtool.evaluation.score_text import TOO_FEW
+from kgtool.evaluation.score_text import TOO_FEW, figure
 from kgtool.ragged import as_lists, ranges
 from kgtool.runs.run import PREDICTIONS, VECTORS, Run, open_run
 from kgtool.stored import fingerprint, reading
@@ -26,6 +26,7 @@ from kgtool.workspace import File, Home, Workspace
 
 TOP_LABELS = 20
 LINKED_CODES = 3
+_OF_A_SAMPLE = ("patient", "visit", "split", "prediction_time")  # no time before format 4
 Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
 
@@ -105,31 +106,32 @@ def write_metrics(db: Database, *runs: Run, state: str | None = None) -> None:
 
 
 def write_scores(
-    db: Database, run: Run, path: Path, tasks: Iterable[str]
+    db: Database, run: Run, dataset: str, path: Path, tasks: Iterable[str]
 ) -> tuple[dict[str, int], int]:
     """Write the predictions of ``tasks`` that the Parquet file ``path`` holds for the ``run``.
 
-    Returns how many it holds by task, and how many of all those had their visit in the graph.
+    Returns how many it holds by task, and how many of all those had their visit in the graph,
+    among those of the ``dataset``.
     """
     text = statement("publish/predictions")
-    own = {"run": run.manifest["id"], "dataset": run.manifest["export"]["dataset"]}
+    own: dict[str, object] = {"run": run.manifest["id"], "dataset": dataset}
     counts: dict[str, int] = {}
     written = 0
     for task in tasks:
         with reading(path):
             table = _top_labels(pq.read_table(path, filters=[("task", "=", task)]))
         linked = LINKED_CODES if run.manifest["tasks"][task]["labels_are_codes"] else 0
+        own |= {"task": task, "linked": linked, "anytime": run.is_label_file(task)}
         for rows in _batches(table, task, 2000):
-            written += db.write(text, rows=rows, **own, task=task, linked=linked)[0]["written"]
+            written += db.write(text, rows=rows, **own)[0]["written"]
         counts[task] = len(table)
     return counts, written
 
 
-def patient_link(db: Database, run: Run, patient: str | None = None) -> BrowserLink:
-    """A link that draws the ``run``'s predictions for the ``patient``, or else for a test visit."""
-    if patient is None:
-        return link_to(db, statement("publish/show_test_visit"), run=run.manifest["id"])
-    return link_to(db, statement("publish/show_patient"), run=run.manifest["id"], patient=patient)
+def patient_link(db: Database, run: Run, dataset: str, patient: str) -> BrowserLink:
+    """A link that draws the ``run``'s predictions for a ``patient`` of the ``dataset``."""
+    own = {"run": run.manifest["id"], "dataset": dataset, "patient": patient}
+    return link_to(db, statement("publish/show_patient"), **own)
 
 
 def vector_label(run: str) -> str:
@@ -145,11 +147,15 @@ def write_run(db: Database, run: Run) -> Published:
     written = 0
     if (run.path / PREDICTIONS).exists():  # a run may travel without them
         db.run(statement("publish/orphans"), run=id_)
-        counts, written = write_scores(db, run, run.path / PREDICTIONS, run.manifest["tasks"])
+        dataset = run.manifest["export"]["dataset"]
+        counts, written = write_scores(
+            db, run, dataset, run.path / PREDICTIONS, run.manifest["tasks"]
+        )
     index = _write_vectors(db, run) if (run.path / VECTORS).exists() else None
     db.run(statement("publish/name_index"))
     db.write(statement("publish/finish"), run=id_, index=index)
-    return Published(id_, written, sum(counts.values()) - written, patient_link(db, run))
+    link = link_to(db, statement("publish/show_test_visit"), run=id_)
+    return Published(id_, written, sum(counts.values()) - written, link)
 
 
 def _write_vectors(db: Database, run: Run) -> str:
@@ -167,15 +173,14 @@ def _write_vectors(db: Database, run: Run) -> str:
 
 
 def _top_labels(table: pa.Table) -> pa.Table:
-    """A row per visit and split, with lists of its first labels, which are its likeliest."""
-    keys = np.stack([pc.index_in(table[name], table[name].unique()) for name in ("visit", "split")])
+    """A row per sample, with lists of its first labels, which are its likeliest."""
+    sample = [name for name in _OF_A_SAMPLE if name in table.column_names]
+    keys = np.stack([pc.index_in(table[name], table[name].unique()) for name in sample])
     starts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
     sizes = np.minimum(np.diff(starts, append=len(table)), TOP_LABELS)
-    top = table.take(ranges(starts, sizes)).drop_columns(["task", "split", "patient", "visit"])
+    top = table.take(ranges(starts, sizes)).drop_columns(["task", *sample])
     lists = {name: as_lists(sizes, top[name].combine_chunks()) for name in top.column_names}
-    return pa.table(
-        {name: table[name].take(starts) for name in ("patient", "visit", "split")} | lists
-    )
+    return pa.table({name: table[name].take(starts) for name in sample} | lists)
 
 
 def _batches(table: pa.Table, what: str, size: int) -> Iterator[list[dict[str, Any]]]:
@@ -184,5 +189,5 @@ def _batches(table: pa.Table, what: str, size: int) -> Iterator[list[dict[str, A
 
 
 def _metric_caption(row: MetricRow) -> str:
-    value = "undefined" if row["value"] is None else f"{row['value']:.1%}"
+    value = figure(row["value"], row["metric"])
     return f"{row['task']} {row['metric']} {TOO_FEW if row['too_few'] else value}"

@@ -1,11 +1,14 @@
 """A finished run's models, ready to score. They need nothing outside the run's folder."""
 
 import logging
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import safetensors.torch
 import scipy.sparse
 
@@ -16,15 +19,23 @@ from kgtool.data.inputs import Inputs
 from kgtool.data.model_graph import ModelGraph
 from kgtool.data.preprocessing import Preprocessing
 from kgtool.data.samples import Samples, samples_of
+from kgtool.database import Database
+from kgtool.database.loads import loaded_datasets
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.evaluation.predictor import Predictor
 from kgtool.evaluation.problem import target_of
+from kgtool.export.extension import Reader
+from kgtool.export.patient_query import run_query
+from kgtool.export.records import all_patients
 from kgtool.ragged import Array
 from kgtool.runs.contents import Contents, earlier_contents, stored_contents
-from kgtool.runs.manifest import FORMAT
-from kgtool.runs.run import Run
+from kgtool.runs.run import LABELS, Run
 from kgtool.stored import reading
-from kgtool.tasks import TASKS, task_named
+from kgtool.tasks import TASKS, Task, task_named
+from kgtool.tasks.condition import Condition
+from kgtool.tasks.diagnosis import Diagnosis
+from kgtool.tasks.label_file import LabelFile, LabelTable
+from kgtool.tasks.medication import Medication
 from kgtool.tasks.question import Question
 from kgtool.training.architectures import architecture_named
 from kgtool.training.provenance import task_fingerprint
@@ -44,11 +55,31 @@ class TaskModel:
     model_graph: ModelGraph
     predictor: Predictor
 
-    def samples(self, cohort: Cohort, visit: Array) -> Samples:
-        """Those for the rows ``visit`` of a ``cohort`` on the model's graph, unlabelled."""
-        timing = Question(self.settings.task, cohort).timing
-        unknown = scipy.sparse.csr_array((len(cohort), len(self.labels)), dtype=bool)
-        return samples_of(Inputs(cohort, self.model_graph), timing, unknown, visit)
+    def with_table(self, table: LabelTable | None = None, *, present: bool = False) -> "TaskModel":
+        """If its task is a label file: for any other ``table``, and maybe the ``present`` too."""
+        task = self.settings.task
+        if not isinstance(task, LabelFile):
+            return self
+        kind = LabelFile.of(task.name, table or task.table, task.definition, present)
+        return replace(self, settings=replace(self.settings, task=kind()))
+
+    def to_predict(self, given: LabelTable | None, *, is_own: bool) -> "TaskModel":
+        """At the ``given`` times; or else now, and at its file's if the dataset ``is_own``."""
+        if given:
+            return self.with_table(
+                replace(given, rows=given.rows.assign(label=pd.Series(dtype="str")))
+            )
+        return self.with_table(None if is_own else LabelTable.of_times([]), present=True)
+
+    def question(self, cohort: Cohort) -> Question:
+        """Its task on a ``cohort`` that has the model's graph."""
+        return Question(self.settings.task, cohort, self.predictor.target.current)
+
+    def samples(self, question: Question, point: Array) -> Samples:
+        """Those for the rows ``point`` of its ``question``, unlabelled."""
+        unknown = scipy.sparse.csr_array((len(question), len(self.labels)), dtype=bool)
+        inputs = Inputs(question.cohort, self.model_graph)
+        return samples_of(inputs, question.timing, unknown, point)
 
 
 class LoadedRun:
@@ -67,8 +98,9 @@ class LoadedRun:
         if self._given and not self._is_own(self._given):
             raise KgtoolError(f"{self._given.path} is not the export that this run was trained on.")
         self.contents: Contents = (
-            stored_contents(run) if run.manifest["format"] == FORMAT else self._migrated()
+            stored_contents(run) if run.manifest["format"] >= 3 else self._migrated()
         )
+        self._task = cache(self._task_class)
         self._model_graphs: dict[object, ModelGraph] = {}
 
     @cached_property
@@ -87,12 +119,7 @@ class LoadedRun:
     def settings(self, task: str) -> Settings:
         """Those that a ``task`` was trained with."""
         manifest = self.run.manifest
-        record = manifest["tasks"][require_choice("trained task", task, manifest["tasks"])]
-        if task not in TASKS and not record["task_class"]:
-            raise KgtoolError(
-                f"This run has the task {task}. Give its class to kgtool.register_task first."
-            )
-        kind = TASKS[task] if task in TASKS else task_named(record["task_class"] or task)
+        kind = self._task(require_choice("trained task", task, manifest["tasks"]))
         values = manifest["settings"][task]
         return Settings.of(architecture_named(values["architecture"]), kind, values)
 
@@ -119,13 +146,62 @@ class LoadedRun:
             estimator.load_state(state)
         except (KeyError, RuntimeError) as error:
             raise self._changed("its weights no longer fit") from error
-        predictor = Predictor(estimator, target)
+        predictor = Predictor(estimator, target, fitted.calibration)
         if len(fitted.probe_scores):
             moved = (predictor.probabilities(probe(model_graph)) - fitted.probe_scores).abs()
             # A few of an old run's may differ, because kgtool now reads their times more strictly.
             if np.mean((moved > TOLERANCE).any(1).numpy()) >= 0.5:
                 raise self._changed("it no longer gives the run's scores")
         return TaskModel(settings, record["labels"], model_graph, predictor)
+
+    def dataset(self, db: Database, wanted: str | None) -> str:
+        """The loaded dataset that is ``wanted``, or else the run's own."""
+        loaded = loaded_datasets(db)
+        own = self.contents.about["dataset"]
+        if wanted is None and own not in loaded:
+            step = f", or --dataset {' or '.join(loaded)}" if loaded else ""
+            raise KgtoolError(f"This run needs {own} to be loaded here{step}.")
+        return require_choice("loaded dataset", wanted or own, loaded)
+
+    def members(self, db: Database, dataset: str) -> dict[str, datetime | None]:
+        """The patients of a ``dataset`` in the run's cohort, with any time of their entry."""
+        if query := self.contents.about.get("query"):
+            return run_query(db, dataset, query["name"], query["text"]).entry
+        return dict.fromkeys(sorted(all_patients(db, dataset)))
+
+    def reader(self, tasks: Iterable[str]) -> Reader:
+        """What reads patients from the database for these ``tasks``."""
+        inputs = {name for task in tasks for name in self.settings(task).options.inputs}
+        contents = self.contents
+        return Reader(contents.about, contents.graph, inputs, self.export, self._label_frequencies)
+
+    def _label_frequencies(self) -> dict[str, float]:
+        frequencies: dict[str, float] = {}
+        for task, record in self.run.manifest["tasks"].items():
+            if task in (Medication.name, Diagnosis.name) and not record["definition"]:
+                prior = self.contents.task(self.settings(task))[0].prior
+                frequencies |= zip(record["labels"], prior.tolist(), strict=True)
+        return frequencies
+
+    def has_labels(self, task: str) -> bool:
+        """Whether a ``task`` can be scored as it was trained. Its label file may be absent."""
+        kind = self._task(task)
+        return not issubclass(kind, LabelFile) or not kind.table.rows.empty
+
+    def _task_class(self, task: str) -> type[Task]:
+        record = self.run.manifest["tasks"][task]
+        definition = record["definition"] or {}
+        if "condition" in definition:
+            return Condition.of(task, definition["condition"])
+        if "label_file" in definition:
+            file = self.run.path / f"{task}{LABELS}"
+            table = LabelTable.load(file) if file.exists() else LabelTable.of_times([])
+            return LabelFile.of(task, table, definition)
+        if task not in TASKS and not record["task_class"]:
+            raise KgtoolError(
+                f"This run has the task {task}. Give its class to kgtool.register_task first."
+            )
+        return TASKS[task] if task in TASKS else task_named(record["task_class"] or task)
 
     def _model_graph(self, graph: Graph, preprocessing: Preprocessing) -> ModelGraph:
         """Tasks that read the same share it, and with it the standardised names."""

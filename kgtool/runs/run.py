@@ -11,7 +11,7 @@ from kgtool.data.graph import GRAPH_FILES
 from kgtool.errors import KgtoolError
 from kgtool.evaluation.rows import MetricRow
 from kgtool.evaluation.score_text import HEADER, each_baseline, legend, score_cells
-from kgtool.runs.manifest import FORMAT, RunManifest, TaskRecord
+from kgtool.runs.manifest import FORMAT, RunManifest, SampleCounts, TaskRecord
 from kgtool.runs.migration import migrate_manifest
 from kgtool.stored import checked, finished, locate, now, read_manifest, reading
 from kgtool.text_table import text_table
@@ -21,6 +21,8 @@ TRAINED_MARKER = ".trained"  # marks a run that `train` returned, and says when 
 EXPORT_MANIFEST = "export.json"
 PREDICTIONS = "predictions.parquet"
 VECTORS = "vectors.parquet"
+LABELS = ".labels.parquet"  # after the name of a task that came from a label file
+CODES_SHOWN = 12
 FILE_ORDER = "Visits are in file order, which is not time order: a history can hold later visits."
 INFERRED_LINKS = "MiME's diagnosis-treatment links are inferred from co-occurrence in training."
 FORMAT_1 = (
@@ -54,6 +56,7 @@ class Run:
         names += [EXPORT_MANIFEST, *GRAPH_FILES]
         for task in self.manifest["tasks"]:
             names += [f"{task}{part}.safetensors" for part in ("", ".fitted", ".scores")]
+            names.append(f"{task}{LABELS}")
         return [self.path / name for name in names]
 
     @property
@@ -67,6 +70,10 @@ class Run:
         }
         general = [caveat for caveat, holds in applies.items() if holds]
         return general + [caveat for task in tasks for caveat in task["caveats"]]
+
+    def is_label_file(self, task: str) -> bool:
+        """Whether a ``task`` came from one."""
+        return "label_file" in (self.manifest["tasks"][task]["definition"] or {})
 
     def seconds(self, task: str) -> float:
         """The time that a ``task`` took to train and score, with the pretraining that it shares."""
@@ -85,13 +92,14 @@ class Run:
             *self._inputs(),
             *self.caveats,
             "",
-            _table("validation", self._headlines("validation")),
+            metric_table("validation", self._headlines("validation")),
             "",
-            _table("test", [row for row in about["metrics"] if row["split"] == "test"]),
+            metric_table("test", [row for row in about["metrics"] if row["split"] == "test"]),
             "",
             *legend(about["metrics"]),
             *self._baselines(),
-            *(_counts(name, task) for name, task in about["tasks"].items()),
+            *(sample_counts(name, task) for name, task in about["tasks"].items()),
+            *(taken_codes(name, task["taken"]) for name, task in self._conditions().items()),
             *(f"{name} was skipped: {reason}." for name, reason in about["skipped"].items()),
             f"\nRun: {self.path}",
         ]
@@ -101,6 +109,11 @@ class Run:
         tasks = self.manifest["tasks"].values()
         if inputs := dict.fromkeys(name for task in tasks for name in task["inputs"]):
             yield f"Inputs: {', '.join(inputs)}."
+
+    def _conditions(self) -> dict[str, TaskRecord]:
+        """Those that a user has defined."""
+        tasks = self.manifest["tasks"].items()
+        return {name: task for name, task in tasks if task["definition"] and task["taken"]}
 
     def _headlines(self, split: str) -> list[MetricRow]:
         rows = [row for row in self.manifest["metrics"] if row["split"] == split]
@@ -159,12 +172,21 @@ def finished_runs(workspace: Workspace) -> list[Run]:
     return runs
 
 
-def _table(split: str, rows: list[MetricRow]) -> str:
+def metric_table(split: str, rows: list[MetricRow]) -> str:
+    """The ``rows`` of a ``split`` as text."""
     lines = [[row["task"], row["metric"], *score_cells(row)] for row in rows]
     return text_table([split, "metric", *HEADER], lines, labels=2)
 
 
-def _counts(name: str, task: TaskRecord) -> str:
+def taken_codes(name: str, taken: list[dict[str, str]]) -> str:
+    """A line on the codes that were ``taken`` for the condition with this ``name``."""
+    keys = ", ".join(code["key"] for code in taken[:CODES_SHOWN])
+    more = f" and {len(taken) - CODES_SHOWN:,} more" if len(taken) > CODES_SHOWN else ""
+    return f"{name} takes {keys}{more}. `kgtool report` says why."
+
+
+def sample_counts(name: str, task: SampleCounts) -> str:
+    """A line on what became of the visits of the ``task`` with this ``name``."""
     parts = [", ".join(f"{count:,} {split}" for split, count in task["samples"].items())]
     for title, counts in {"left out": task["left_out"], "among the rest": task["noted"]}.items():
         if listed := ", ".join(f"{reason} {count:,}" for reason, count in counts.items() if count):

@@ -12,6 +12,7 @@ from kgtool.runs.run import Run, mark_latest
 from kgtool.workspace import File, Home, Workspace
 
 if TYPE_CHECKING:
+    from kgtool.training.callback import Callback
     from kgtool.training.settings import Settings
     from kgtool.training.sources import Config
 
@@ -31,7 +32,7 @@ class Trained(Run):
 
 @preserved_environment()
 def train(
-    task: str | Iterable[str] | None = None,
+    task: File | Iterable[File] | None = None,
     *,
     model: File | None = None,
     seed: int = 0,
@@ -41,21 +42,24 @@ def train(
     horizon_days: float | None = None,
     device: str | None = None,
     publish: bool = True,
+    callback: "Callback | None" = None,
     home: Home = None,
 ) -> Trained:
     """Pretrain, fine-tune, evaluate and publish.
 
     Args:
-        task: One or several, by name or as ``module:Class``. By default, all that the data allows.
+        task: One or several: a name, a label file, a condition's TOML file or a ``module:Class``.
+            By default, all that the data allows.
         model: A name, a settings file or a ``module:Class``. By default ``config`` if it has a
             base, or else ``mmugl``.
         seed: For the weights' start and every random draw.
         export: Its folder or name. By default, the latest.
         config: A file or mapping of changes to the model's settings.
         notes: Whether the notes' concepts may be read.
-        horizon_days: The days after a discharge in which a readmission or a death counts.
+        horizon_days: The days after a discharge in which an outcome counts.
         device: ``cpu``, ``cuda`` or ``cuda:N``. By default, a GPU if one can be used.
         publish: Whether the run is written into the graph, if that holds the export's data.
+        callback: Called with an ``EpochReport`` after each epoch. What it raises ends the training.
         home: The workspace.
     """
     workspace = Workspace.at(home)
@@ -70,7 +74,7 @@ def train(
         options["horizon_days"] = horizon_days
     name, settings = _settings(task, model, config or {}, options)
     with use_hardware(device) as hardware:
-        run = fit_run(opened, name, settings, seed, hardware, workspace)
+        run = fit_run(opened, name, settings, seed, hardware, workspace, callback)
     mark_latest(run)
     published = None
     if publish and hardware.is_main_process:
@@ -79,24 +83,22 @@ def train(
 
 
 def _settings(
-    task: str | Iterable[str] | None,
+    task: File | Iterable[File] | None,
     model: File | None,
     config: "Config",
     options: dict[str, object],
 ) -> "tuple[str, list[Settings]]":
-    from kgtool.tasks import TASKS, task_named
+    from kgtool.runs.task_files import chosen_tasks
     from kgtool.training.config import Configuration, require_read, require_same_model
     from kgtool.training.sources import model_name, preset_of
 
-    wanted = {
-        task_named(name).name for name in ([task] if isinstance(task, str) else task or TASKS)
-    }
+    wanted = chosen_tasks(task)
     if model is None:
         model = config if not isinstance(config, Mapping) and preset_of(config) else "mmugl"
-    require_same_model(model, model_name(model), config)
-    configuration = Configuration(model, config, options)
+    require_same_model(model, model_name(model), config, wanted)
+    configuration = Configuration(model, config, options, tasks=wanted)
     require_read([configuration])
-    settings = [configuration.settings(name) for name in TASKS if name in wanted]
+    settings = [configuration.settings(name) for name in configuration.tasks if name in wanted]
     if "horizon_days" in options and all(each.task.horizon is None for each in settings):
         logger.warning("--horizon does not change these tasks.")
     return configuration.name, settings

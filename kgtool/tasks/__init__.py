@@ -1,6 +1,7 @@
 """The tasks: which visits are predicted, when, from what, and with which labels."""
 
 import re
+from collections.abc import Mapping
 
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.plugins import import_class, names_a_class
@@ -13,11 +14,13 @@ from kgtool.tasks.mortality import Mortality
 from kgtool.tasks.readmission import Readmission
 from kgtool.tasks.task import Task
 
-__all__ = ["TASKS", "Labels", "Task", "register_task", "task_named"]
+__all__ = ["TASKS", "Labels", "Task", "Tasks", "register_task", "task_named"]
 
 _BUILT_IN = (Medication, Diagnosis, HeartFailure, Readmission, LengthOfStay, Mortality)
 TASKS: dict[str, type[Task]] = {task.name: task for task in _BUILT_IN}
-_TAKEN = (*TASKS, "graph", "pretraining")  # a run has files and metrics under these names
+RESERVED = ("graph", "pretraining")  # a run has files and metrics under these names
+_TAKEN = (*TASKS, *RESERVED)
+Tasks = Mapping[str, type[Task]]
 
 
 def register_task(task: type[Task]) -> type[Task]:

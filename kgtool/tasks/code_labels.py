@@ -1,5 +1,7 @@
 """Codes as labels: which ones a visit has, and whether having none of them is an answer."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import scipy.sparse
 
@@ -42,11 +44,14 @@ def code_labels(cohort: Cohort, modality: str, scoring: str, until: Array | None
     names, label_of_code = labels_among(cohort.graph, modality)
     truth, beyond = _truth(events, label_of_code, len(names), until)
     is_negative = np.diff(truth.indptr) == 0
-    is_coded = _coded_like_labels(cohort, events, label_of_code < len(names))
+    is_coded = coded_like(cohort, events, label_of_code < len(names))
     training = is_coded & (cohort.split == "train")
     often_negative = np.sum(is_negative & training) > MOST_NEGATIVE * np.sum(training)
     is_chosen = kind in cohort.about.get("labels", {}).get("labels", {})
-    if is_chosen and len(names) <= (MOST_SCORED_APART if often_negative else FEW):
+    is_scored_apart = is_chosen and len(names) <= (MOST_SCORED_APART if often_negative else FEW)
+    if cohort.label_set:
+        is_scored_apart = cohort.label_set.scoring != scoring
+    if is_scored_apart:
         return Labels.multilabel(
             names,
             truth,
@@ -78,16 +83,24 @@ def _truth(
     return truth, np.bincount(owner[~inside], minlength=len(visit))
 
 
-def _coded_like_labels(cohort: Cohort, events: Events, is_label: Array) -> Array:
+def coded_like(
+    cohort: Cohort, events: Events, is_label: Array, systems: Iterable[str] = ()
+) -> Array:
     """Which visits have a code in a system of the labels. An ICD-10 visit cannot deny ICD-9 ones.
 
     Outside the test split only known codes count, so that no test patient changes the training.
+
+    Args:
+        cohort: The patients.
+        events: Their codes of one kind.
+        is_label: Which of the graph's codes stand for a label.
+        systems: Those that count in any case.
     """
     codes = cohort.graph.codes
     system = codes["key"].str.partition(":")[0]
 
     def in_system_of(chosen: Array) -> Array:
-        fits = system.isin(system[chosen]).to_numpy()
+        fits = system.isin({*system[chosen], *systems}).to_numpy()
         return np.bincount(events.visit, fits[events.index], len(cohort)) > 0
 
     known = in_system_of(is_label & codes["known"].to_numpy())

@@ -25,6 +25,9 @@ class Labels:
         strata: Further groups, which only the report shows.
         known_history: The labels of a sample's earlier visits are known when it is predicted, so
             the trivial baselines may repeat them.
+        recorded: Else ``[visits, labels]`` that they may repeat, a sample's own visit included.
+        dropped: By reason, the rows of a file that gave no prediction point.
+        taken: The codes that count as a condition, each with its name and why it does.
         caveats: What a reader of the scores has to be told.
     """
 
@@ -37,6 +40,9 @@ class Labels:
     subgroups: dict[str, Array] = field(default_factory=dict)
     strata: dict[str, Array] = field(default_factory=dict)
     known_history: bool = False
+    recorded: scipy.sparse.csr_array | None = None
+    dropped: dict[str, int] = field(default_factory=dict)
+    taken: list[dict[str, str]] = field(default_factory=list)
     caveats: tuple[str, ...] = ()
 
     @classmethod

@@ -1,7 +1,9 @@
 """Rules that several tasks share. Each marks visits, under the reason that results give."""
 
+from kgtool.data import FOLLOW_UP
 from kgtool.data.cohort import Cohort
 from kgtool.data.order_dates import DAY
+from kgtool.data.samples import Timing
 from kgtool.ragged import Array
 from kgtool.tasks.task import FIRST_VISIT
 
@@ -28,6 +30,15 @@ def over_within_a_day(cohort: Cohort) -> dict[str, Array]:
     """The stays of the ``cohort`` that a prediction at 24 hours comes too late for."""
     seconds = cohort.discharged - cohort.admitted
     return {"over within 24 hours": (seconds > 0) & (seconds <= DAY) & ~cohort.undischarged}
+
+
+def outside_the_study(cohort: Cohort, timing: Timing) -> dict[str, Array]:
+    """The points of a ``timing`` that the ``cohort``'s query or its split by time rules out."""
+    rules = {
+        "before the entry into the cohort": timing.until < cohort.entry[timing.visit],
+        "after the split's date": cohort.split[timing.visit] == FOLLOW_UP,
+    }
+    return {reason: points for reason, points in rules.items() if points.any()}
 
 
 def impossible(cohort: Cohort) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """What a task has to say."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,10 +30,18 @@ class Task(Options):
     Attributes:
         name: As in ``--task``.
         needs_dates: The task is skipped on a dataset without real times.
+        anytime: Its prediction points are not the visits, and its arrays have an entry for each.
+        definition: What the file said that the task was made from, as a run stores it.
     """
 
     name: ClassVar[str]
     needs_dates: ClassVar[bool] = True
+    anytime: ClassVar[bool] = False
+    definition: ClassVar[dict[str, Any] | None] = None
+
+    def point_visits(self, cohort: Cohort) -> Array:
+        """The row in the ``cohort`` of each prediction point's own visit, in rising order."""
+        return np.arange(len(cohort))
 
     def prediction_time(self, cohort: Cohort) -> Array:
         """When each visit of the ``cohort`` is predicted, in the seconds of ``cohort.admitted``."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from kgtool.errors import KgtoolError, require_choice
-from kgtool.tasks import TASKS
+from kgtool.tasks import TASKS, Tasks
 from kgtool.training.architectures import Architecture, architecture_named
 from kgtool.training.settings import Settings, checked, defaults, flattened
 from kgtool.training.sources import Config, Layer, layers_of, model_name, preset_of
@@ -28,9 +28,13 @@ class Configuration:
         changes: Files or mappings, applied in turn. A preset that one builds on is passed over,
             since it would undo the model's own settings.
         name: For messages and runs. By default, the model's.
+        tasks: Those from files. They go before registered ones of the same name.
     """
 
-    def __init__(self, model: File, *changes: Config, name: str | None = None) -> None:
+    def __init__(
+        self, model: File, *changes: Config, name: str | None = None, tasks: Tasks | None = None
+    ) -> None:
+        self.tasks = {**TASKS, **(tasks or {})}
         self.name = name or model_name(model)
         self.layers = layers_of(model)
         for change in changes:
@@ -50,7 +54,7 @@ class Configuration:
     def trace(self, task: str) -> tuple[Settings, dict[Given, bool]]:
         """The settings for a ``task``, and whether each that a user has given is read in them."""
         architecture = self.architecture(task)
-        kind = TASKS[task]
+        kind = self.tasks[task]
         values = defaults(architecture.options) | defaults(kind)
         read: dict[Given, bool] = {}
         pending: list[Given] = []
@@ -85,7 +89,7 @@ class Configuration:
                     "Choose one with --task."
                 )
             for name in own:
-                require_choice("task", name, TASKS)
+                require_choice("task", name, self.tasks)
             yield layer, "", {key: value for key, value in layer.values.items() if key != "task"}
             if task in own:
                 yield layer, f"task.{task}.", own[task]
@@ -103,23 +107,26 @@ def require_read(configurations: list[Configuration]) -> None:
     read: dict[Given, bool] = {}
     receivers: dict[Given, dict[str, Settings]] = {}
     for configuration in configurations:
-        for task in TASKS:
+        for task in configuration.tasks:
             settings, own = configuration.trace(task)
             for given, is_read in own.items():
                 read[given] = is_read or read.get(given, False)
                 receivers.setdefault(given, {})[configuration.name] = settings
     if unread := next((given for given, is_read in read.items() if not is_read), None):
-        raise _not_read(unread, receivers[unread])
+        raise _not_read(unread, receivers[unread], configurations[0].tasks)
 
 
-def require_same_model(model: File, name: str, config: Config) -> None:
-    """Refuse a ``config`` that would turn the ``model`` with this ``name`` into another one."""
+def require_same_model(model: File, name: str, config: Config, tasks: Tasks) -> None:
+    """Refuse a ``config`` that would turn the ``model`` with this ``name`` into another one.
+
+    The command's ``tasks`` count, and all that are registered.
+    """
     other = preset_of(config)
     if other == preset_of(model):
         other = None
-    plain = Configuration(model)
-    changed = Configuration(model, config)
-    for task in TASKS:
+    plain = Configuration(model, tasks=tasks)
+    changed = Configuration(model, config, tasks=tasks)
+    for task in plain.tasks:
         if other is None and changed.architecture(task) != plain.architecture(task):
             other = changed.architecture(task).name
     if other:
@@ -162,7 +169,7 @@ def _unread(architecture: Architecture, values: dict[str, Any]) -> set[str]:
         return set()
 
 
-def _not_read(given: Given, receivers: dict[str, Settings]) -> KgtoolError:
+def _not_read(given: Given, receivers: dict[str, Settings], known: Tasks) -> KgtoolError:
     models = " or ".join(receivers)
     kinds = [type(settings.options) for settings in receivers.values()]
     if given.input:
@@ -175,7 +182,7 @@ def _not_read(given: Given, receivers: dict[str, Settings]) -> KgtoolError:
         return KgtoolError(f"{start} is not read by {models} with its other settings. Remove it.")
     if any(path.startswith(f"{given.path}.") for path in paths):
         return KgtoolError(f"{start} must be a table.")
-    tasks = [TASKS[given.scope.split(".")[1]]] if given.scope else TASKS.values()
+    tasks = [known[given.scope.split(".")[1]]] if given.scope else known.values()
     paths += dict.fromkeys(path for task in tasks for path in defaults(task))
     table, dot, _ = given.path.partition(".")
     near = [path for path in paths if dot and path.startswith(table + dot)]

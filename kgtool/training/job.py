@@ -11,6 +11,7 @@ from kgtool.evaluation.problem import Problem
 from kgtool.models.capabilities import Pretrainable
 from kgtool.models.model import Model
 from kgtool.models.options import NetworkOptions
+from kgtool.training.callback import Callback
 from kgtool.training.checkpoint import Epoch
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretraining import pretrain
@@ -30,6 +31,7 @@ class TrainingJob:
         hardware: Where networks train.
         checkpoint: The file that fine-tuning resumes from.
         cache: The folder of all pretrainings.
+        callback: Called after each epoch.
         started: When the work began that is this task's alone.
     """
 
@@ -39,6 +41,7 @@ class TrainingJob:
     hardware: Hardware
     checkpoint: Path
     cache: Path
+    callback: Callback | None = None
     started: float = field(default_factory=time.monotonic)
     pretraining: dict[str, Any] | None = None
     epochs: list[Epoch] = field(default_factory=list)
@@ -62,10 +65,12 @@ class TrainingJob:
         if isinstance(model, Pretrainable):
             inputs = self.problem.inputs
             self.pretraining = pretrain(
-                model, inputs, self.settings, self.seed, self.hardware, self.cache
+                model, inputs, self.settings, self.seed, self.hardware, self.cache, self.callback
             )
             self.started = time.monotonic()
         stage = fine_tuning_stage(model, self.problem, options.fine_tuning.select, self.hardware)
         if any(weight.requires_grad for weight in model.parameters()):
             trainer = Trainer(stage, options.fine_tuning, self.hardware, options.precision)
-            self.epochs = trainer.fit(self.seed, self.checkpoint, options.checkpoint_seconds)
+            self.epochs = trainer.fit(
+                self.seed, self.checkpoint, options.checkpoint_seconds, self.callback
+            )

@@ -15,6 +15,7 @@ from kgtool.models.capabilities import Pretext, Pretrainable
 from kgtool.models.model import Model
 from kgtool.models.options import PretrainedOptions
 from kgtool.stored import fingerprint, read_manifest, reading, write_manifest
+from kgtool.training.callback import Callback
 from kgtool.training.checkpoint import save_tensors
 from kgtool.training.hardware import Hardware
 from kgtool.training.pretexts import code_frequencies, pretraining_stage, recovery_metrics
@@ -23,12 +24,26 @@ from kgtool.training.settings import Settings
 from kgtool.training.trainer import Trainer, seed_torch
 
 FORMAT = 1
-_OF_FINE_TUNING = ("head", "fine_tuning", "every_visit", "slices", "precision", "inputs")
+_OF_FINE_TUNING = (
+    "head",
+    "fine_tuning",
+    "every_visit",
+    "slices",
+    "calibrate",
+    "precision",
+    "inputs",
+)
 logger = logging.getLogger(__name__)
 
 
 def pretrain(
-    model: Model, inputs: Inputs, settings: Settings, seed: int, hardware: Hardware, cache: Path
+    model: Model,
+    inputs: Inputs,
+    settings: Settings,
+    seed: int,
+    hardware: Hardware,
+    cache: Path,
+    callback: Callback | None,
 ) -> dict[str, Any] | None:
     """Load a model's backbone, which is pretrained unless the cache has it. Returns the record.
 
@@ -39,6 +54,7 @@ def pretrain(
         seed: For every random draw.
         hardware: Where it trains.
         cache: The folder of all pretrainings.
+        callback: Called after each epoch.
     """
     options = settings.options
     assert isinstance(model, Pretrainable)
@@ -56,7 +72,7 @@ def pretrain(
             started = time.monotonic()
             seed_torch(seed, "pretraining")
             objective = model.pretraining_objective(code_frequencies(inputs))
-            record = _train(objective, inputs, options, seed, hardware, folder)
+            record = _train(objective, inputs, options, seed, hardware, folder, callback)
             if hardware.is_main_process:
                 record["seconds"] = time.monotonic() - started
                 write_manifest(folder / "pretraining.json", record)
@@ -76,11 +92,14 @@ def _train(
     seed: int,
     hardware: Hardware,
     folder: Path,
+    callback: Callback | None,
 ) -> dict[str, Any]:
     stage = pretraining_stage(objective, inputs, options.precision, hardware)
     logger.info("Pretraining on %s visits", f"{len(stage.groups):,}")
     trainer = Trainer(stage, options.pretraining, hardware, options.precision)
-    epochs = trainer.fit(seed, folder / "checkpoint.safetensors", options.checkpoint_seconds)
+    epochs = trainer.fit(
+        seed, folder / "checkpoint.safetensors", options.checkpoint_seconds, callback
+    )
     metrics = []
     if hardware.is_main_process:
         save_tensors(folder / "weights.safetensors", objective.state_dict())

@@ -54,10 +54,10 @@ class Settings:
             )
         return estimator
 
-    def problem(self, inputs: Inputs) -> Problem:
-        """The task on these ``inputs``."""
+    def problem(self, inputs: Inputs, trained: Target | None = None) -> Problem:
+        """The task on these ``inputs``, maybe for a model that has been ``trained`` on others."""
         every_visit = isinstance(self.options, LearnerOptions) and self.options.every_visit
-        return Problem(self.task, inputs, every_visit, self.options.slices)
+        return Problem(self.task, inputs, every_visit, self.options.slices, trained)
 
     def _with_task(self, options: dict[str, Any]) -> dict[str, Any]:
         own = self.task.model_dump(mode="json")

@@ -4,7 +4,6 @@ A file may name a ``base``, which is a model or another file, and holds what dif
 """
 
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any, TypeAlias
 
 from kgtool.errors import KgtoolError
 from kgtool.plugins import names_a_class
-from kgtool.text_files import read_text
+from kgtool.text_files import read_toml
 from kgtool.training.architectures import ARCHITECTURES, BUILT_IN, architecture_named
 from kgtool.training.settings import defaults
 from kgtool.workspace import File
@@ -72,14 +71,6 @@ def layers_of(source: Config) -> list[Layer]:
 def preset_of(source: Config) -> str | None:
     """The preset that ``source`` is or builds on, if there is one."""
     return next((layer.preset for layer in reversed(layers_of(source)) if layer.preset), None)
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    """The content of the file ``path``."""
-    try:
-        return tomllib.loads(read_text(path))
-    except ValueError as error:
-        raise KgtoolError(f"{path} is not a TOML file in UTF-8: {error}.") from error
 
 
 def _layer(name: str, folder: Path) -> tuple[Layer, object]:

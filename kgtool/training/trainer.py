@@ -20,6 +20,7 @@ from kgtool.models.padding import Shapes, fits, padded, padded_shapes
 from kgtool.models.tensors import move
 from kgtool.ragged import Array
 from kgtool.stored import fingerprint
+from kgtool.training.callback import Callback, EpochReport
 from kgtool.training.checkpoint import Epoch, Progress
 from kgtool.training.hardware import Hardware
 from kgtool.training.replay import Replay
@@ -95,13 +96,16 @@ class Trainer:
         self.shapes = self._shapes() if stage.supports_cuda_graph and is_one_gpu else None
         self.replay: Replay | None = None
 
-    def fit(self, seed: int, checkpoint: Path, checkpoint_seconds: float) -> list[Epoch]:
+    def fit(
+        self, seed: int, checkpoint: Path, checkpoint_seconds: float, callback: Callback | None
+    ) -> list[Epoch]:
         """Train, and leave the weights that validated best.
 
         Args:
             seed: For every random draw.
             checkpoint: The file to resume from, if it exists, and to save to.
             checkpoint_seconds: The least time between two saves.
+            callback: Called after each epoch, in the main process.
         """
         schedule = self.schedule
         progress = Progress(self.trained, self.optimizer)
@@ -113,11 +117,14 @@ class Trainer:
             number = len(progress.epochs) + 1
             loss = self.epoch(seed, number)
             due = number % schedule.validate_every == 0 or number == schedule.epochs
-            progress.record(Epoch(number, loss, self._validate(seed) if due else None))
+            cost = self._validate(seed) if due else None
+            progress.record(Epoch(number, loss, cost))
             logger.debug("%s: %s", self.stage.name, progress.epochs[-1])
             if self.hardware.is_main_process and time.monotonic() - saved >= checkpoint_seconds:
                 progress.save(checkpoint)
                 saved = time.monotonic()
+            if callback and self.hardware.is_main_process:
+                callback(EpochReport.of(self.stage.name, number, loss, cost))
         progress.restore_best()
         self.stage.objective.eval()
         return progress.epochs

@@ -8,7 +8,7 @@ import pytest
 from kgtool.data.export import open_export
 from kgtool.demo.generate import write_mimic, write_umls
 from kgtool.errors import KgtoolError
-from kgtool.export.build import export_graph
+from kgtool.export.command import export_graph
 from kgtool.export.split import hashed_split
 from kgtool.runs.run import finished_runs, open_run
 from kgtool.stored import finished

@@ -7,7 +7,7 @@ import pytest
 from kgtool.database.server import PrivateServer
 from kgtool.demo.generate import write_mimic, write_umls
 from kgtool.errors import KgtoolError
-from kgtool.export.build import export_graph
+from kgtool.export.command import export_graph
 from kgtool.loading import load_mimic, load_umls
 from kgtool.notes import extract
 from tests.failures import child

@@ -54,7 +54,7 @@ def test_strict_readmission_counts_from_discharge_and_accounts_for_every_stay(tm
         "died-0": False,
         "donor-0": False,
     }
-    left_out, noted = found.visit_counts()
+    left_out, noted = found.counts()
     assert left_out == {
         "not a hospital stay": 0,
         "organ donor": 1,
@@ -73,7 +73,7 @@ def test_a_stay_without_a_discharge_is_left_out_and_counted(tmp_path, protocol):
     stays = {"a": [visit(0, DX), visit(9, DX, stay=None), visit(60, DX), visit(99, DX)]}
     for task in ("length-of-stay", "readmission"):
         found = problem(tmp_path, task, stays, protocol)
-        assert found.visit_counts()[0]["no discharge time"] == 1
+        assert found.counts()[0]["no discharge time"] == 1
         assert "a-1" not in labels(found)
     assert positives(found)["a-0"] and found.samples["train"].length[1] == 2
 
@@ -194,7 +194,7 @@ def test_mortality_in_the_stay_is_predicted_for_those_alive_at_24_hours(tmp_path
     found = problem(tmp_path, "mortality", DEATHS, protocol)
     alive = dict.fromkeys(["lived-0", "soon-after-0", "long-after-0"], False)
     assert positives(found) == alive | {"died-0": True, "dated-0": True}
-    assert {reason: count for reason, count in found.visit_counts()[0].items() if count} == {
+    assert {reason: count for reason, count in found.counts()[0].items() if count} == {
         "organ donor": 1,
         "over within 24 hours": 1,
         "died within 24 hours": 1,
@@ -207,7 +207,7 @@ def test_mortality_in_the_stay_is_predicted_for_those_alive_at_24_hours(tmp_path
 def test_mortality_with_a_horizon_counts_from_a_live_discharge(tmp_path):
     found = problem(tmp_path, "mortality", DEATHS, config={"horizon_days": 30})
     assert positives(found) == {"lived-0": False, "soon-after-0": True, "long-after-0": False}
-    assert found.visit_counts()[0]["died in the stay"] == 4 and found.caveats
+    assert found.counts()[0]["died in the stay"] == 4 and found.caveats
 
 
 def test_every_task_of_the_package_is_registered():
