@@ -8,6 +8,7 @@ from kgtool.data.samples import samples_of
 from kgtool.modalities import MODALITIES
 from kgtool.models.tensors import tensors_in
 from kgtool.runs.reloading import LoadedRun
+from kgtool.runs.task_files import chosen_tasks
 from kgtool.training.config import Configuration
 from kgtool.training.pretexts import code_frequencies, pretraining_stage
 from kgtool.training.settings import defaults, flattened, make_problems
@@ -35,8 +36,9 @@ def tiny(model, *changes):
 
 
 def settings_of(model, task, *changes):
-    """With only the changes that the model or the task reads."""
-    return Configuration(model, *changes).settings(task)
+    """With only the changes that the model or the task reads. The task may be a file."""
+    tasks = chosen_tasks(task)
+    return Configuration(model, *changes, tasks=tasks).settings(*tasks)
 
 
 def problem_of(export, model, task, *changes):
@@ -83,7 +85,8 @@ class AtOneDay(kgtool.Task):
 def seen(problem, ids):
     """All that the batch of each of these visits holds, with keys in place of rows."""
     graph = problem.inputs.model_graph.graph
-    row_of = {id_: row for row, id_ in enumerate(problem.cohort.visits["visit"].to_pylist())}
+    visits = problem.cohort.visits["visit"].take(problem.question.visit).to_pylist()
+    row_of = {id_: row for row, id_ in enumerate(visits)}
     found = []
     for id_ in ids:
         own = problem.inputs, problem.question.timing, problem.labels.truth, np.array([row_of[id_]])

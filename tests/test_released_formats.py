@@ -74,7 +74,7 @@ def test_the_graph_opens_and_its_files_load_as_unchanged(home, released):
 def test_the_export_holds_what_a_new_one_does(home):
     old = kgtool.open_export(home=home)
     new = kgtool.export_graph(encoder=ENCODER, home=home)
-    assert (old.manifest["format"], new.manifest["format"]) == (1, 3)
+    assert (old.manifest["format"], new.manifest["format"]) == (1, 4)
     columns = [name for name in new.visits.column_names if "procedure" not in name]
     assert old.visits.select(columns).equals(new.visits.select(columns))
     assert old.manifest["inputs"] == new.manifest["inputs"] | {"procedures": 0}

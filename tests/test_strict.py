@@ -16,6 +16,7 @@ import kgtool
 from kgtool.modalities import INPUTS, MODALITIES
 from kgtool.tasks import TASKS
 from kgtool.training.sources import preset_names
+from kgtool.workspace import Workspace
 from tests.exports import START, make_export, random_patients, random_visits, visit
 from tests.problems import AtOneDay, built, problem_of, seen, tiny
 
@@ -116,6 +117,63 @@ def rewrite_the_future(visits, position, moment, uncut, rng):
 
 VARIANTS = [(name, {}) for name in (*TASKS, AtOneDay.name)]
 VARIANTS += [("mortality", {"horizon_days": 90}), ("heart-failure", {"observation_days": 60})]
+VARIANTS += [("condition", {"horizon_days": 90}), ("condition", {"first_onset": True})]
+
+
+def condition_file(folder):
+    Workspace(folder).folder("exports")  # before it holds anything else
+    (folder / "condition.toml").write_text('codes = ["ICD9CM:486.1", "ICD9CM:001"]')
+    return folder / "condition.toml"
+
+
+def label_file(folder, patients, labels, rng):
+    """A row at a random time for each patient. Returns the file, and those times in days."""
+    Workspace(folder).folder("exports")
+    days = {
+        id_: round(rng.uniform(visits[0]["day"], visits[-1]["day"] + 5) * 24 + 1) / 24
+        for id_, (_, visits) in patients.items()
+    }
+    times = [pd.Timestamp(START) + pd.Timedelta(hours=round(day * 24)) for day in days.values()]
+    rows = {"patient": list(days), "prediction_time": times, "label": rng.choice(labels, len(days))}
+    pd.DataFrame(rows).to_csv(folder / "outcome.csv", index=False)
+    return folder / "outcome.csv", days
+
+
+@pytest.mark.parametrize("labels", [[0, 1], ["a", "b", "c"], ["a", "a;b", "c"], None])
+def test_test_patients_and_their_labels_change_no_weight_or_calibration(tmp_path, labels):
+    rng = np.random.default_rng(0)
+    patients = random_patients(2, 40)
+    task = label_file(tmp_path, patients, labels, rng)[0] if labels else condition_file(tmp_path)
+    before = run(tmp_path, patients, "mmugl", "umls", task)
+    tested = [id_ for id_, (split, _) in patients.items() if split == "test"]
+    changed = patients | {id_: ("test", [with_unseen(0), with_unseen(9)]) for id_ in tested}
+    if labels:
+        rows = pd.read_csv(task, dtype=str)
+        rows.loc[rows["patient"].isin(tested), "label"] = rng.choice(
+            ["A", "0", "new;x"], len(tested)
+        )
+        rows.to_csv(task, index=False)
+    after = run(tmp_path, changed, "mmugl", "umls", task)
+    assert before.path != after.path and same_weights(before, after)
+    assert "slope" in safetensors.torch.load_file(next(after.path.glob("*.fitted.safetensors")))
+
+
+@pytest.mark.parametrize("protocol", ["strict", "paper"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_future_changes_no_batch_of_a_label_file(tmp_path, seed, protocol):
+    rng = np.random.default_rng(seed)
+    patients = random_patients(seed, 60)
+    file, days = label_file(tmp_path, patients, [0, 1], rng)
+    changed = dict(patients)
+    ids = []
+    for patient, (split, visits) in patients.items():
+        if split == "test" and visits[-1].get("death", np.inf) > days[patient]:
+            position = sum(each["day"] <= days[patient] for each in visits) - 1
+            changed[patient] = split, rewrite_the_future(visits, position, days[patient], (), rng)
+            ids.append(f"{patient}-{position}")
+    exports = [make_export(tmp_path, each, protocol=protocol) for each in (patients, changed)]
+    before, after = (seen(problem_of(export, "mmugl", file), ids) for export in exports)
+    assert len(ids) > 5 and before == after
 
 
 @pytest.mark.parametrize("model", ["mmugl", "mime"])  # with every input, and with links
@@ -124,6 +182,7 @@ def test_the_future_changes_no_batch(tmp_path, monkeypatch, task, options, model
     monkeypatch.setitem(TASKS, AtOneDay.name, AtOneDay)
     rng = np.random.default_rng(0)
     patients = random_patients(1, 60)
+    task = condition_file(tmp_path) if task == "condition" else task
     before = problem_of(make_export(tmp_path, patients), model, task, options)
     timing = before.question.timing
     assert timing.uncut == (("diagnoses",) if task == "medication" else ())

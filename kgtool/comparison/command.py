@@ -144,7 +144,8 @@ def _run(
         def run(cell: Cell, settings: Settings, export: Export, seed: int) -> Run:
             key = recipe(export, settings, seed)
             if key not in finished:
-                logger.info("%s, %s, seed %d", cell.entry.name, cell.column.title, seed)
+                fold = f", fold {folds[cell.export.path].index(export) + 1}" if plan.folds else ""
+                logger.info("%s, %s, seed %d%s", cell.entry.name, cell.column.title, seed, fold)
                 finished[key] = fit_run(
                     export, cell.entry.name, [settings], seed, hardware, workspace
                 )

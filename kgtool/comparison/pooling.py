@@ -1,13 +1,14 @@
 """The test scores of one seed's folds as one set. A single run is the one fold of its split."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from kgtool.errors import KgtoolError
 from kgtool.evaluation.bootstrap import Support, resample, support
-from kgtool.evaluation.metrics import SCORINGS, Scoring
+from kgtool.evaluation.metrics import RANK_SAMPLES, SCORINGS, Metric, Scoring
 from kgtool.evaluation.scores import PatientScores, Scores
 from kgtool.ragged import Array
 from kgtool.runs.run import Run
@@ -15,9 +16,21 @@ from kgtool.runs.run import Run
 
 @dataclass(frozen=True)
 class Pooled:
-    """The ``stored`` scores, with whether each is ``predicted`` by its own fold's threshold."""
+    """A task's test scores over the folds.
+
+    Attributes:
+        stored: The scores as they are.
+        percentile: Each one's among those of its label in its fold, if there are several folds. A
+            fold with more events trains on fewer and scores lower, so that ranking the scores
+            themselves would put even a constant model far below chance.
+        predicted: Whether each is above its own fold's threshold.
+        scoring: The metrics.
+        labels: How many there are in all folds.
+        classes: Whether they exclude each other.
+    """
 
     stored: PatientScores
+    percentile: Array | None
     predicted: Array | None
     scoring: Scoring
     labels: int
@@ -51,20 +64,29 @@ class Pooled:
         }
         scoring = records[0]["scoring"]
         stored = PatientScores(Scores.join(scores), patient, subgroups)
-        return cls(stored, predicted, SCORINGS[scoring], len(names), classes=scoring == "classes")
+        percentile = None
+        if len(folds) > 1 and not SCORINGS[scoring].ranks_labels:
+            percentile = np.concatenate([_percentiles(each) for each in scores])
+        return cls(
+            stored, percentile, predicted, SCORINGS[scoring], len(names), scoring == "classes"
+        )
 
     def resampled(self) -> dict[str, Array]:
         """Each metric of each subgroup on the samples as they are, and then on every resample."""
-        scores = self.stored.scores
-        metrics = self.scoring.metrics(None)
+        views = {"stored": self.stored.scores}
+        metrics: dict[str, dict[str, Metric]] = {"stored": self.scoring.metrics(None)}
+        if self.percentile is not None:
+            views["ranked"] = replace(self.stored.scores, score=self.percentile)
+            ranking = RANK_SAMPLES & metrics["stored"].keys()
+            metrics["ranked"] = {name: metrics["stored"].pop(name) for name in ranking}
+        if self.predicted is not None:
+            views["decided"] = replace(self.stored.scores, score=self.predicted)
+            at_half = self.scoring.metrics(0.5)
+            metrics["decided"] = {name: at_half[name] for name in self.scoring.thresholded}
         found: dict[str, Array] = {}
-        for suffix, members in self._groups().items():
-            patient = self.stored.patient[members]
-            values = resample(metrics, scores.of_samples(members), patient)
-            if self.predicted is not None and self.scoring.thresholded:
-                decided = replace(scores, score=self.predicted).of_samples(members)
-                own = {n: partial(m, threshold=0.5) for n, m in self.scoring.thresholded.items()}
-                values |= resample(dict(own), decided, patient)
+        for (suffix, members), view in product(self._groups().items(), views):
+            scores = views[view].of_samples(members)
+            values = resample(metrics[view], scores, self.stored.patient[members])
             found |= {name + suffix: each for name, each in values.items()}
         return found
 
@@ -78,3 +100,8 @@ class Pooled:
     def _groups(self) -> dict[str, Array]:
         groups = {f", {name}": members for name, members in self.stored.subgroups.items()}
         return {"": np.ones(len(self.stored.patient), bool), **groups}
+
+
+def _percentiles(scores: Scores) -> Array:
+    by_label = pd.Series(scores.score).groupby(scores.label)
+    return np.asarray((by_label.rank() - 0.5) / by_label.transform("size"))

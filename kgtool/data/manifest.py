@@ -82,7 +82,8 @@ class ExportFacts(TypedDict):
 class ExportManifest(ExportFacts):
     """``inputs`` has the share of visits with each input, and ``files`` each file's fingerprint.
 
-    ``kind`` is the dataset's. It has ``dates_only`` if most of its admissions lack a clock.
+    ``kind`` is the dataset's. It has ``dates_only`` if most of its admissions lack a clock. If
+    its dates are real, ``ends`` has the end of its ``training`` records and of ``all``.
     """
 
     format: int
@@ -97,6 +98,7 @@ class ExportManifest(ExportFacts):
     files: dict[str, str]
     kind: NotRequired[str]
     dates_only: NotRequired[bool]
+    ends: NotRequired[dict[str, int]]
     query: NotRequired[CohortQuery]
     split_rule: NotRequired[SplitRule]
     sources: NotRequired[list[str]]

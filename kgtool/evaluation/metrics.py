@@ -18,6 +18,7 @@ from kgtool.evaluation.scores import ALL_LABELS_UP_TO, LOWEST_THRESHOLD, Scores
 from kgtool.ragged import Array, offsets
 
 Metric = Callable[[Scores, Array], Array]
+RANK_SAMPLES = {"auroc", "auprc", "w-auroc", "w-auprc"}  # in a scoring that does not rank labels
 RECALL_AT = (10, 20, 30, 40)
 COARSE_THRESHOLDS = tuple(n / 10 for n in range(1, 10))
 FINE_THRESHOLDS = tuple(n / 100 for n in [*range(1, 21), *range(25, 81, 5)])

@@ -9,15 +9,18 @@ from torch import Tensor
 
 from kgtool.data.samples import Samples
 from kgtool.errors import KgtoolError
-from kgtool.evaluation.calibration import Calibration
-from kgtool.evaluation.scores import Scores
+from kgtool.evaluation import FEWEST_PATIENTS
+from kgtool.evaluation.calibration import Calibration, Logits
+from kgtool.evaluation.scores import LOWEST_THRESHOLD, Scores
 from kgtool.models.batch import Batch
 from kgtool.models.model import Estimator
 from kgtool.models.target import Target
 from kgtool.ragged import Array, in_parts
 
 SAMPLES_AT_ONCE = 512
-MOST_CALIBRATED = 2_000_000  # logits
+# Of each split, for a calibration.
+MOST_SAMPLES = 20_000
+MOST_LOGITS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -28,21 +31,32 @@ class Predictor:
     target: Target
     calibration: Calibration | None = None
 
-    def calibrated(self, validation: Samples, *, shared: bool) -> "Predictor":
-        """With a calibration on the ``validation`` samples. ``shared`` is as in ``Calibration``."""
-        if not len(validation):
+    def calibrated(self, validation: Samples, training: Samples, *, shared: bool) -> "Predictor":
+        """With a calibration, unless there are too few patients for one.
+
+        Args:
+            validation: What it is fitted on.
+            training: What gives the labels' rates.
+            shared: All labels get the same map, which keeps their order within a sample. It is
+                fitted where decisions are made: on the scores above the lowest threshold.
+        """
+        if len(np.unique(validation.patient)) < FEWEST_PATIENTS:
             return self
-        step = -(-len(validation) * self.target.labels // MOST_CALIBRATED)
-        rows = np.arange(0, len(validation), step)
-        parts = [self._logits(validation.batch(part)) for part in in_parts(rows, SAMPLES_AT_ONCE)]
-        logits = torch.cat(parts).float().clamp(-50, 50).cpu().numpy()
-        truth = validation.truth(rows).numpy()
-        fitted = Calibration.fit(logits, truth, exclusive=self.target.exclusive, shared=shared)
-        return replace(self, calibration=fitted)
+        logits, truth = own = self._some_logits(validation)
+        if shared:
+            counts = logits.sigmoid() > LOWEST_THRESHOLD
+            own = Logits(logits[counts][:, None], truth[counts][:, None])
+        rates = None if shared else self._some_logits(training)
+        if not len(own.truth):
+            return self
+        return replace(
+            self, calibration=Calibration.fit(own, rates, exclusive=self.target.exclusive)
+        )
 
     def probabilities(self, batch: Batch) -> Tensor:
         """``[samples, labels]`` for the ``batch``."""
-        return self.target.probabilities(self._logits(batch))
+        # In float32, equal logits round differently by their place, which would break ties.
+        return self.target.probabilities(self._logits(batch).double()).float()
 
     def log_odds(self, batch: Batch) -> Tensor:
         """``[samples, labels]`` for the ``batch``: of each label against its absence."""
@@ -57,10 +71,20 @@ class Predictor:
             parts.append(Scores.of(score, truth, int(rows[0]), prune=prune))
         return Scores.join(parts)
 
+    def _some_logits(self, samples: Samples) -> Logits:
+        """Those of evenly spaced samples, on the CPU."""
+        count = min(len(samples), MOST_SAMPLES, max(MOST_LOGITS // self.target.labels, 1))
+        rows = np.arange(count) * len(samples) // count
+        parts = [self._logits(samples.batch(part)) for part in in_parts(rows, SAMPLES_AT_ONCE)]
+        logits = torch.cat(parts).float().cpu()
+        if self.target.exclusive:
+            logits = logits.log_softmax(1)
+        return Logits(logits.clamp(-50, 50), samples.truth(rows))
+
     def _logits(self, batch: Batch) -> Tensor:
         logits = self.estimator.predict_logits(batch)
         self.target.require_logits(logits, len(batch))
-        if self.target.probabilities(logits).isnan().any():
+        if logits.isnan().any() or (self.target.exclusive and logits.isposinf().any()):
             raise KgtoolError(
                 "The model's scores are not numbers (NaN), so its training has diverged. "
                 "Lower its learning_rate."

@@ -24,6 +24,7 @@ from kgtool.export.graphs import Pair, tree_graph, umls_graph
 from kgtool.export.lab_levels import fit_cuts, with_levels
 from kgtool.export.labels import LabelList
 from kgtool.export.names import NameEncoder
+from kgtool.export.periods import data_ends
 from kgtool.export.records import Records, lacking_parts
 from kgtool.export.taxonomy import Taxonomy, read_taxonomy
 from kgtool.export.vocabulary import code_table
@@ -69,6 +70,8 @@ class Builder:
         records = with_order_times(replace(self.records, visits=visits), orders_are_dates(training))
         if cuts := fit_cuts(visits):
             about["lab_cuts"] = cuts
+        if ends := data_ends(about["kind"], visits):
+            about["ends"] = ends
         if lacking := {flag: len(ids) for flag, ids in lacking_parts(visits).items()}:
             about["lacking"] = lacking
         records = with_levels(records, cuts)

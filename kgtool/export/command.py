@@ -12,13 +12,13 @@ from kgtool.cypher import statement
 from kgtool.data.export import Export
 from kgtool.database import Database, connect, finished_loads
 from kgtool.database.loads import dataset_facts, loaded_datasets, relates_codes
-from kgtool.datasets import DATASETS
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export import COHORTS, GRAPHS, PROTOCOLS, SAPBERT
 from kgtool.export.build import Builder
 from kgtool.export.cohorts import PublishedCohort, choose_cohort
 from kgtool.export.labels import read_labels
 from kgtool.export.patient_query import read_query, run_query, with_entry
+from kgtool.export.periods import has_real_dates
 from kgtool.export.records import has_relationship, has_unread_notes, read_records
 from kgtool.export.split import read_split, with_split
 from kgtool.export.split_rules import Rule
@@ -101,7 +101,7 @@ def export_graph(
             chosen = published.split
             about["cohort"] = published.flow
         if rule:
-            real_dates = DATASETS[about["kind"]].real_dates
+            real_dates = has_real_dates(about["kind"], records.visits)
             visits, about["split_rule"] = rule.apply(records.visits, dataset, real_dates=real_dates)
         else:
             visits, about["patients_left_out"] = with_split(records.visits, chosen)

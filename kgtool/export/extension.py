@@ -24,6 +24,7 @@ from kgtool.export.lab_levels import with_levels
 from kgtool.export.label_matching import with_matched_labels
 from kgtool.export.names import NameEncoder
 from kgtool.export.patient_query import with_entry
+from kgtool.export.periods import data_ends
 from kgtool.export.provenance import (
     missing_inputs,
     rarer_inputs,
@@ -93,6 +94,7 @@ class Reader:
         records = with_levels(with_order_times(records, dates_only), about.get("lab_cuts", {}))
         graph = _extend(db, about, self.graph, records, umls_sources(loads))
         if is_own:
+            about = _with_later_end(about, visits)
             require_same_parts(db, about, visits, self.inputs, self.export)
             return graph, records, about, list(missing_inputs(about, visits, read, self.export))
         if graph is not self.graph and (frequencies := self.label_frequencies()):
@@ -102,8 +104,17 @@ class Reader:
             "orders": records.orders,
             "dates_only": admissions_are_dates(visits),
         }
+        facts["ends"] = data_ends(facts["kind"], visits)
         notices = list(rarer_inputs(about, dataset, visits, read))
         return graph, records, cast(ExportManifest, about | facts), notices
+
+
+def _with_later_end(about: ExportManifest, visits: pa.Table) -> ExportManifest:
+    """Records may have been added since the export."""
+    if "ends" not in about:
+        return about
+    end = max(about["ends"]["all"], data_ends(about["kind"], visits).get("all", 0))
+    return about | {"ends": about["ends"] | {"all": end}}
 
 
 def _extend(

@@ -7,6 +7,7 @@ import pandas as pd
 
 from kgtool.data.export import Export, open_export
 from kgtool.database import connect, finished_loads, has_database
+from kgtool.database.loads import kind_of
 from kgtool.errors import KgtoolError
 from kgtool.export.build import Builder
 from kgtool.export.labels import LabelList
@@ -20,7 +21,6 @@ from kgtool.workspace import Workspace
 MOST_FOLDS = 20
 _OPTIONS = (
     "dataset",
-    "kind",
     "graph",
     "protocol",
     "order",
@@ -73,6 +73,7 @@ def fold_exports(export: Export, folds: int, workspace: Workspace) -> list[Expor
             options: dict[str, Any] = {
                 key: value for key, value in about.items() if key in _OPTIONS
             }
+            options |= {"kind": kind_of(loads[about["dataset"]])}
             listed = LabelList.of(export) if "labels" in about else None
             builder = Builder(db, loads, options, records, about.get("encoder", ""), listed=listed)
             for fold in missing:

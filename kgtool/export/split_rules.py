@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -79,7 +79,7 @@ class Rule:
         return sorted(chosen or [str(sizes.idxmin())])
 
     def _date(self, first: "pd.Series[pd.Timestamp]", dataset: str, real_dates: bool) -> datetime:
-        if not real_dates or first.median() > datetime.now(UTC).replace(tzinfo=None):
+        if not real_dates:
             raise KgtoolError(
                 f"The dates of {dataset} are shifted or made up, so it cannot be split by time. "
                 "Give --split a file."

@@ -48,8 +48,10 @@ def write_report(
         template = "comparison.html"
         values = comparison_values(Comparison.load(folder))
     else:
-        evaluation = named_evaluation(subject, workspace)
-        run = open_run(evaluation.manifest["run"] if evaluation else subject, home=workspace)
+        if evaluation := named_evaluation(subject, workspace):
+            about = evaluation.manifest
+            subject = about["run_path"] if Path(about["run_path"]).is_dir() else about["run"]
+        run = open_run(subject, home=workspace)
         folder = run.path
         template = "run.html"
         values = run_values(LoadedRun(run, workspace, export), workspace)

@@ -45,6 +45,7 @@ class EvaluationManifest(TypedDict):
     format: int
     created: str
     run: str
+    run_path: str
     trained: str
     trained_on: str
     dataset: str

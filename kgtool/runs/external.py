@@ -66,6 +66,7 @@ def evaluate(
         format=FORMAT,
         created=now(),
         run=opened.manifest["id"],
+        run_path=str(opened.path),
         trained=opened.manifest["created"],
         trained_on=loaded.contents.about["dataset"],
         dataset=dataset,

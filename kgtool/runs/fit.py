@@ -177,7 +177,7 @@ def _fit_task(job: TrainingJob, folder: Path) -> None:
         predictor = Predictor(estimator, problem.target)
         prune = problem.scoring.ranks_labels
         if job.settings.options.calibrate:
-            predictor = predictor.calibrated(job.validation, shared=prune)
+            predictor = predictor.calibrated(job.validation, job.train, shared=prune)
         scores = {each: predictor.scores(problem.samples[each], prune=prune) for each in HELD_OUT}
         made_up = probe(model_graph, with_current=bool(problem.question.timing.current))
         fitted = Fitted.of(problem, predictor.probabilities(made_up), predictor.calibration)

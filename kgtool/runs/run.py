@@ -173,8 +173,15 @@ def finished_runs(workspace: Workspace) -> list[Run]:
 
 
 def metric_table(split: str, rows: list[MetricRow]) -> str:
-    """The ``rows`` of a ``split`` as text."""
-    lines = [[row["task"], row["metric"], *score_cells(row)] for row in rows]
+    """The ``rows`` of a ``split`` as text. Where too few give no score, one row says so."""
+    lines = []
+    unscored = set()
+    for row in rows:
+        group = row["task"], row["metric"].partition(", ")[2]
+        if group not in unscored:
+            lines.append([row["task"], row["metric"], *score_cells(row)])
+        if row["too_few"]:
+            unscored.add(group)
     return text_table([split, "metric", *HEADER], lines, labels=2)
 
 

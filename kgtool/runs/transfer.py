@@ -74,9 +74,13 @@ def overlap_notices(
             f"Patients may overlap: {' and '.join(datasets)} are both from {first.hospital}, and "
             "their ids cannot be matched. So this is no external validation."
         )
-    if export and first.command != "eicu":  # its times are made up, and so recur
-        here, there = (_timed_stays(each) for each in (cohort.visits, development_visits(export)))
-        if count := here.merge(there, on=["admitted", "discharged"])["patient_x"].nunique():
+    if export and trained["facts"]["followed"]:  # or its times are made up, and so recur
+        here = _timed_stays(cohort.visits)
+        there = _timed_stays(development_visits(export)).drop(columns="patient")
+        count, by_chance = (
+            here.merge(there + days * DAY // 60)["patient"].nunique() for days in (0, 7)
+        )
+        if count > 2 * by_chance + 2:
             yield (
                 f"Patients may overlap: {count:,} have a stay that begins and ends in the same "
                 "minute as one that trained the run."

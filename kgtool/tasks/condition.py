@@ -18,7 +18,7 @@ from kgtool.ragged import Array, offsets, owners, ranges
 from kgtool.tasks.code_labels import coded_like
 from kgtool.tasks.code_sets import CodeSet
 from kgtool.tasks.labels import Labels
-from kgtool.tasks.rules import not_a_next_visit, without_diagnoses
+from kgtool.tasks.rules import censored, not_a_next_visit, without_diagnoses
 from kgtool.tasks.task import EVERY_MODALITY, Task, UnsupportedTask, any_of, require_follow_up
 
 OTHER_SYSTEM = "coded in a system in which the condition has no code"
@@ -142,6 +142,7 @@ class Condition(Task):
             unscorable={
                 "discharge before admission": cohort.flagged("negative-stay"),
                 OTHER_SYSTEM: np.bincount(point[is_read], minlength=len(cohort)) > 0,
+                **censored(cohort, self.horizon),
             },
             noted={"deaths within the horizon": cohort.death < end},
             recorded=None if self.first_onset else recorded,

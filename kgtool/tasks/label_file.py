@@ -111,6 +111,8 @@ class LabelFile(Task):
         placed = self.placed(cohort)
         training = placed.label[cohort.split[placed.visit] == "train"]
         label_set = cohort.label_set or self._label_set(training, placed.dropped)
+        if self.table.names and (lacking := set(label_set.names) - set(self.table.names)):
+            raise KgtoolError(f"The label file for {self.name} lacks the column {min(lacking)}.")
         # Each distinct text is read once.
         row, texts = pd.factorize(placed.label, use_na_sentinel=False)
         truth, is_unknown = _truth([None if pd.isna(t) else t for t in texts], label_set)

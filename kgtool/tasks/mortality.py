@@ -7,7 +7,7 @@ from kgtool.data.order_dates import DAY
 from kgtool.options import Amount
 from kgtool.ragged import Array
 from kgtool.tasks.labels import Labels
-from kgtool.tasks.rules import not_a_stay
+from kgtool.tasks.rules import censored_by_split, not_a_stay
 from kgtool.tasks.task import EVERY_MODALITY, Task, require_follow_up
 
 UNRECORDED_DEATHS = (
@@ -52,9 +52,10 @@ class Mortality(Task):
             unknown = is_open | {"no outcome": cohort.flagged("no-outcome")}
             return Labels.binary("death in the stay", cohort.died, unscorable=unknown)
         require_follow_up(cohort)
+        is_reversed = {"discharge before admission": cohort.flagged("negative-stay")}
         return Labels.binary(
             f"death within {self.horizon_days:g} days",
             cohort.death - cohort.discharged < self.horizon_days * DAY,
-            unscorable=is_open | {"discharge before admission": cohort.flagged("negative-stay")},
+            unscorable=is_open | is_reversed | censored_by_split(cohort, self.horizon_days),
             caveats=(UNRECORDED_DEATHS,),
         )

@@ -8,7 +8,7 @@ from kgtool.data.order_dates import DAY
 from kgtool.options import Amount
 from kgtool.ragged import Array
 from kgtool.tasks.labels import Labels
-from kgtool.tasks.rules import impossible, not_a_stay
+from kgtool.tasks.rules import censored_by_split, impossible, not_a_stay
 from kgtool.tasks.task import EVERY_MODALITY, Task, any_of, require_follow_up
 
 
@@ -42,6 +42,7 @@ class Readmission(Task):
         gap = np.append(cohort.admitted, FOREVER)[following] - cohort.discharged
         horizon = self.horizon_days * DAY
         unscorable = {"no discharge time": cohort.undischarged}
+        unscorable |= censored_by_split(cohort, self.horizon_days)
         if cohort.strict:
             unscorable["overlapping stay"] = cohort.flagged("overlap") | (returns & (gap < 0))
             unscorable["discharge before admission"] = cohort.flagged("negative-stay")

@@ -1,5 +1,7 @@
 """Rules that several tasks share. Each marks visits, under the reason that results give."""
 
+import numpy as np
+
 from kgtool.data import FOLLOW_UP
 from kgtool.data.cohort import Cohort
 from kgtool.data.order_dates import DAY
@@ -30,6 +32,21 @@ def over_within_a_day(cohort: Cohort) -> dict[str, Array]:
     """The stays of the ``cohort`` that a prediction at 24 hours comes too late for."""
     seconds = cohort.discharged - cohort.admitted
     return {"over within 24 hours": (seconds > 0) & (seconds <= DAY) & ~cohort.undischarged}
+
+
+def censored(cohort: Cohort, horizon_days: float) -> dict[str, Array]:
+    """The visits whose ``horizon_days`` from the discharge pass the end of the ``cohort``."""
+    if not (ends := cohort.about.get("ends")):
+        return {}
+    end = np.where(cohort.split == "test", ends["all"], ends["training"])
+    is_cut = (cohort.discharged + horizon_days * DAY > end) & ~cohort.undischarged
+    return {"the horizon passes the end of the data": is_cut}
+
+
+def censored_by_split(cohort: Cohort, horizon_days: float) -> dict[str, Array]:
+    """As ``censored``, if the ``cohort`` is split by time and tests its last ``horizon_days``."""
+    is_by_time = cohort.about.get("split_rule", {}).get("by") == "time"
+    return censored(cohort, horizon_days) if is_by_time else {}
 
 
 def outside_the_study(cohort: Cohort, timing: Timing) -> dict[str, Array]:

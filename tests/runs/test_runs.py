@@ -52,7 +52,8 @@ def test_one_pretraining_serves_all_tasks_and_later_runs(tmp_path, export):
 def test_the_predictions_give_the_reported_metrics(tmp_path, export):
     run = train("heart-failure", export=export, config=TINY, home=tmp_path)
     predictions, metrics = run.predictions, run.metrics.set_index(["split", "metric"])
-    assert list(predictions) == ["task", "split", "patient", "visit", "label", "score", "truth"]
+    columns = ["task", "split", "patient", "visit", "label", "score", "truth", "prediction_time"]
+    assert list(predictions) == columns
     validation, test = (predictions.query(f"split == '{name}'") for name in ("validation", "test"))
     assert metrics.loc[("test", "auroc"), "value"] == pytest.approx(
         roc_auc_score(test["truth"], test["score"])

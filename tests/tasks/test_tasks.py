@@ -8,6 +8,7 @@ import kgtool.tasks
 from kgtool import KgtoolError, Task, train
 from kgtool.cli.learning import TASK_HELP
 from kgtool.tasks import TASKS
+from kgtool.tasks.condition import Condition
 from tests.exports import make_export, random_patients, visit
 from tests.problems import problem_of, tiny
 
@@ -213,8 +214,11 @@ def test_mortality_with_a_horizon_counts_from_a_live_discharge(tmp_path):
 def test_every_task_of_the_package_is_registered():
     for module in pkgutil.iter_modules(kgtool.tasks.__path__):
         importlib.import_module(f"kgtool.tasks.{module.name}")
-    own = {task for task in Task.__subclasses__() if task.__module__.startswith("kgtool.")}
-    assert own == set(TASKS.values())
+    classes = [*Task.__subclasses__(), *Condition.__subclasses__()]
+    own = {task for task in classes if task.__module__.startswith("kgtool.")}
+    assert {task for task in own if hasattr(task, "name") and not task.definition} == {
+        *TASKS.values()
+    }
     assert all(name in TASK_HELP for name in TASKS)
 
 
