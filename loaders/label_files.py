@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
@@ -37,7 +38,7 @@ def read_label_file(path: Path, *, needs_labels: bool) -> tuple[pd.DataFrame, bo
             raise KgtoolError(f"{path} needs the columns patient and prediction_time, or visit.")
         values = [name for name in VALUES if name in table.header]
         others = [name for name in table.header if name not in ("", *PATIENT, *VISIT, *TIME)]
-        columns = values or ([name for name in others if name != "split"] if needs_labels else [])
+        columns = values or (sorted({*others} - {"split"}) if needs_labels else [])
         if needs_labels and not 0 < len(columns) <= MOST_COLUMNS:
             raise KgtoolError(
                 f"{path} needs the column label, or up to {MOST_COLUMNS:,} columns of 0 and 1."
@@ -57,7 +58,9 @@ def read_label_file(path: Path, *, needs_labels: bool) -> tuple[pd.DataFrame, bo
     given = rows[list(own)].set_axis(columns, axis=1)
     is_wide = not values and len(columns) > 1
     label, several = (_joined(given, path), True) if is_wide else _one_column(given, path)
-    rows = rows[["patient", "visit", "time"]].assign(label=label.astype("str"))
+    rows = rows[["patient", "visit", "time"]].assign(
+        label=label.astype("str").str.normalize("NFKC")
+    )
     rows = rows.sort_values(list(rows.columns), ignore_index=True)
     return rows, several, [_without_separators(name) for name in columns] if is_wide else []
 
@@ -105,4 +108,4 @@ def _joined(given: pd.DataFrame, path: Path) -> "pd.Series[str]":
 
 
 def _without_separators(name: str) -> str:
-    return re.sub("[;|]", "_", name)
+    return re.sub("[;|]", "_", unicodedata.normalize("NFKC", name))

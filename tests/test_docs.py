@@ -9,15 +9,17 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 import kgtool
 from kgtool.cli import main
+from kgtool.database.loads import loaded_datasets
 from kgtool.demo.formats import make_hospital, write_hospital
 from kgtool.demo.generate import write_mimic, write_synthea, write_umls
 from kgtool.demo.run import ENCODER
-from kgtool.export import build
+from kgtool.export import build, command
 from kgtool.training import config
 from kgtool.training.sources import Layer
 from tests.exports import TINY
@@ -28,8 +30,8 @@ from tests.problems import FEW_TREES
 ROOT = Path(__file__).parents[1]
 # In the order in which they run. Those of AFRESH begin with an empty workspace.
 PAGES = ["walkthrough", "../README", "graph", "notes", "python", "training", "explanations"]
-PAGES += ["cluster", "export", "compare", "database", "data", "own-data", "relations", "formats"]
-PAGES += ["benchmarks"]
+PAGES += ["cluster", "export", "compare", "database", "questions", "validation", "data"]
+PAGES += ["own-data", "relations", "formats", "benchmarks"]
 AFRESH = ("data", "own-data", "benchmarks")
 WITHOUT_EXAMPLES = ["architecture", "models", "settings", "tasks"]
 ELSEWHERE = ["extending"]  # in test_extending.py; the experiment files are in tests/comparison
@@ -47,13 +49,16 @@ def folder(server_home, tmp_path_factory):
     write_mimic3(
         folder / "more-patients", prescriptions=orders, noteevents=notes, procedures_icd=[]
     )
-    write_mimic(folder / "mimic-iv-3.1", patients=10, version=4)
+    write_mimic(folder / "mimic-iv-3.1", patients=25, version=4)
     (folder / "mimic-iv-3.1" / "note").rename(folder / "mimic-iv-note-2.2")
     write_gbert(folder / "G-Bert" / "data")
     write_synthea(folder / "output" / "csv", patients=10)
     hospital = make_hospital(12)
     for format_, name in {"omop": "cdm", "meds": "meds-dataset", "eicu": "eicu-crd-2.0"}.items():
         write_hospital(hospital, folder / name, format_)
+    write_hospital(hospital, folder / "other-hospital", "tables")
+    visits = pd.read_csv(file := next((folder / "other-hospital").glob("visits*")), dtype=str)
+    visits.assign(site=visits["patient"].str[-1]).to_csv(file, index=False)
     shutil.make_archive(folder / "athena", "zip", shutil.move(folder / "cdm" / "athena", folder))
     events = [
         line.replace("10006", str(10_006 + number)).replace("N17.9", f"N17.{number % 3}")
@@ -68,6 +73,8 @@ def folder(server_home, tmp_path_factory):
         "my-relations.csv": blocks("relations", "csv")[0],
         "2018_I10gem.txt": "I509    4280  10000\nR4020   NoDx  11000\n",
         "2018_I9gem.txt": "0389  A419    10000\n",
+        "aki.toml": blocks("walkthrough", "toml")[0],
+        "diabetes.cypher": blocks("walkthrough", "cypher")[-1],
         "ccs.csv": blocks("export", "csv")[0],
         "my-changes.toml": blocks("settings", "toml")[0],
     }.items():
@@ -75,12 +82,18 @@ def folder(server_home, tmp_path_factory):
 
     configure = config.Configuration.__init__
     encoder = build.NameEncoder
+    choose = command._choose_dataset
 
     def configure_tiny(configuration, *sources, **name):
         configure(configuration, *sources, **name)
         configuration.layers.append(Layer(TINY | FEW_TREES, "tiny", preset="tiny"))
 
+    def choose_first(db, wanted):
+        """A page does not know of the dataset that an earlier one has evaluated on."""
+        return choose(db, wanted or ("mimic3" if "mimic4" in loaded_datasets(db) else None))
+
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(command, "_choose_dataset", choose_first)
         patch.chdir(folder)
         patch.setenv("KGTOOL_HOME", str(server_home.root))
         patch.setattr("webbrowser.open", lambda url: None)
@@ -100,11 +113,20 @@ def blocks(page, language):
 
 def a_patient(number):
     query = """MATCH (p:Patient) WHERE p.death IS NULL AND COUNT { (p)-[:HAD_VISIT]->() } > 1
-        RETURN p.id AS id ORDER BY id"""
+        AND p.dataset <> 'mimic4' RETURN p.id AS id ORDER BY id"""
     return kgtool.query(query)[number]["id"]
 
 
+def a_label_file():
+    query = """MATCH (p:Patient {dataset: 'mimic3'})-[:HAD_VISIT]->(v)
+        RETURN p.id, v.admitted + duration('PT9H'), v.position % 2"""
+    header = blocks("questions", "csv")[0].splitlines()[0].split(",")
+    pd.DataFrame(kgtool.query(query)).to_csv("icu-transfer.csv", header=header, index=False)
+    return "icu-transfer.csv"
+
+
 STAND_INS = {
+    "icu-transfer.csv": a_label_file,
     "10006": lambda: a_patient(0),
     "10011": lambda: a_patient(1),
     "C0018801": lambda: kgtool.annotate("heart failure").mentions[0].cui,

@@ -38,8 +38,8 @@ class Graph:
             systems. With a list of labels, also what it is listed as, and any group.
         edges: By PyG's edge type.
         x: The nodes' name embeddings, in the graphs that have them.
-        taxonomy: The key, name and parents of the codes, of their equivalents, and of every code
-            and concept above those. It serves conditions, and no model reads it.
+        taxonomy: The key and name of the codes, of their equivalents, and of every code and concept
+            above those, in a row for each parent. It serves conditions, and no model reads it.
     """
 
     nodes: pd.DataFrame
@@ -47,7 +47,7 @@ class Graph:
     edges: dict[EdgeType, Edges]
     x: Array | None = None
     taxonomy: pd.DataFrame = field(
-        default_factory=lambda: pd.DataFrame(columns=["key", "name", "parents"])
+        default_factory=lambda: pd.DataFrame(columns=["key", "name", "parent"], dtype="str")
     )
 
     @property

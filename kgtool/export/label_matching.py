@@ -1,6 +1,6 @@
 """Another dataset's codes as a run's labels, such as ICD-10's I50.9 as ICD-9's 428.0."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -23,7 +23,9 @@ def with_matched_labels(
         about: The manifest of the run's export.
     """
     codes = graph.codes
-    parents = dict(zip(graph.taxonomy["key"].tolist(), graph.taxonomy["parents"], strict=True))
+    parents = defaultdict[str, list[str]](list)
+    for key, parent in graph.taxonomy[["key", "parent"]].dropna().to_numpy():
+        parents[key].append(parent)
     equivalents = graph.equivalents
     matched = {}
     for kind in (str(MODALITIES[name].kind) for name in CORE):

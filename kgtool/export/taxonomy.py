@@ -30,8 +30,8 @@ class Taxonomy:
         pairs = zip(graph.codes["key"].tolist(), graph.equivalents, strict=True)
         column = [self.equivalents.get(key, list(own)) for key, own in pairs]
         codes = graph.codes.assign(equivalents=pd.Series(column, graph.codes.index, object))
-        tables = [table for table in (graph.taxonomy, self.table) if len(table)] or [self.table]
-        table = pd.concat(tables).drop_duplicates("key", ignore_index=True)
+        new = self.table[~self.table["key"].isin(graph.taxonomy["key"])]
+        table = pd.concat([graph.taxonomy, new], ignore_index=True)
         return replace(graph, codes=codes, taxonomy=table)
 
 
@@ -85,11 +85,12 @@ def _above(db: Database, nodes: set[int], own: dict[str, list[str]]) -> pd.DataF
         found |= {row[0]: row[1:] for row in rows}
         nodes = {parent for row in rows for parent in row[3] if parent not in found}
     table = [
-        (key, name, sorted({*(found[parent][0] for parent in parents), *aliases}))
+        (key, name, parent)
         for key, name, parents, aliases in found.values()
+        for parent in [found[each][0] for each in parents] + aliases or [None]
     ]
-    frame = pd.DataFrame(table, columns=["key", "name", "parents"])
-    return frame.astype({"key": "str", "name": "str"}).sort_values("key", ignore_index=True)
+    frame = pd.DataFrame(table, columns=["key", "name", "parent"], dtype="str")
+    return frame.sort_values(["key", "parent"], ignore_index=True)
 
 
 def _read(db: Database, query: str, name: str, items: list[Any], **others: Any) -> list[Any]:

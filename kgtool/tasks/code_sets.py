@@ -1,8 +1,7 @@
 """From the codes and concepts that a user names to all the codes that stand for them."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from weakref import WeakKeyDictionary
@@ -50,19 +49,23 @@ class CodeSet:
         return found[self]
 
     def _take(self, graph: Graph) -> "pd.Series[str]":
+        keys = graph.codes["key"].tolist()
         tree = _Taxonomy(graph)
-        codes = tree.below(tree.keys_of_codes(self.codes))
+        named = tree.keys_of_codes(self.codes)
+        own = set(named)
+        codes = tree.below(named)
         concepts = tree.below(key for name in self.concepts for key in tree.keys_of_concept(name))
         excluded = tree.below(tree.keys_of_codes(self.exclude))
-        own = set(tree.lineage_of(self.codes))
         systems = self.systems
         reasons = []
-        for key, equivalents in zip(graph.codes["key"], graph.equivalents, strict=True):
-            reason = _reason(key, equivalents, concepts)
-            if key in own:
-                reason = _reason(key, (), codes)
-            elif _system(key) not in systems:
+        for key, above, equivalents in zip(
+            keys, graph.codes["ancestors"], graph.equivalents, strict=True
+        ):
+            reason = _reason(key, equivalents, concepts) if concepts else None
+            if _system(key) not in systems:
                 reason = _reason(key, equivalents, codes) or reason
+            elif key in own or not own.isdisjoint(above):
+                reason = _reason(key, (), codes)
             reasons.append(None if key in excluded else reason)
         return pd.Series(reasons, graph.codes.index, "str")
 
@@ -72,49 +75,40 @@ class CodeSet:
         missing = [code for code in self.codes if not tree.keys_of_codes([code])]
         for name in self.concepts:
             if not tree.keys_of_concept(name):
-                close = get_close_matches(name.lower(), tree.names.dropna().unique(), n=1)
+                names = tree.edges["name"].dropna().str.lower().unique().tolist()
+                close = get_close_matches(name.lower(), names, n=1)
                 missing.append(f"{name} (did you mean {close[0]}?)" if close else name)
         return missing
 
 
 class _Taxonomy:
-    def __init__(self, graph: Graph) -> None:
-        self._codes = graph.codes
-        taxonomy = graph.taxonomy
-        self._children = defaultdict[str, list[str]](list)
-        for table, column in ((taxonomy, "parents"), (graph.codes, "ancestors")):
-            for key, parents in zip(table["key"].tolist(), table[column], strict=True):
-                for parent in parents:
-                    self._children[parent].append(key)
-        named = pd.concat([table[["key", "name"]] for table in (taxonomy, graph.codes)])
-        self.names = named.set_index("key")["name"].astype("str").str.lower()
-        self._keys = {*self._children, *named["key"].tolist()}
+    """A graph's, with the ancestors of its codes, which are all that an earlier export has."""
 
-    def keys_of_codes(self, codes: Collection[str]) -> list[str]:
-        wanted = {_plain(code) for code in codes}
-        return sorted(key for key in self._keys if key.upper().replace(".", "") in wanted)
+    def __init__(self, graph: Graph) -> None:
+        own = graph.codes[["key", "name"]].assign(parent=graph.codes["ancestors"])
+        self.edges = pd.concat([graph.taxonomy, own.explode("parent").astype("str")])
+        self._keys = pd.concat([self.edges["key"], self.edges["parent"]]).dropna()
+        self._plain = self._keys.str.upper().str.replace(".", "")
+
+    def keys_of_codes(self, codes: Iterable[str]) -> list[str]:
+        return sorted(set(self._keys[self._plain.isin([_plain(code) for code in codes])]))
 
     def keys_of_concept(self, name: str) -> list[str]:
-        if (cui := name.strip().upper()) in self._keys:
+        if (self._keys == (cui := name.strip().upper())).any():
             return [cui]
-        return sorted(set(self.names.index[self.names == " ".join(name.lower().split())]))
+        is_named = self.edges["name"].str.lower() == " ".join(name.lower().split())
+        return sorted(set(self.edges["key"][is_named]))
 
     def below(self, tops: Iterable[str]) -> dict[str, str]:
         """The ``tops`` and their descendants, each with the top that it is under."""
         found = {key: key for key in tops}
-        pending = list(found)
-        for key in pending:  # grows as it is read
-            for child in self._children.get(key, ()):
-                if child not in found:
-                    found[child] = found[key]
-                    pending.append(child)
+        level = list(found)
+        while level:
+            children = self.edges[self.edges["parent"].isin(level)][["key", "parent"]].to_numpy()
+            new = {key: found[parent] for key, parent in children if key not in found}
+            found |= new
+            level = list(new)
         return found
-
-    def lineage_of(self, codes: Collection[str]) -> Iterable[str]:
-        """The codes in use that are under these in their own tree."""
-        tops = set(self.keys_of_codes(codes))
-        rows = zip(self._codes["key"].tolist(), self._codes["ancestors"], strict=True)
-        return [key for key, ancestors in rows if key in tops or not tops.isdisjoint(ancestors)]
 
 
 def _reason(key: str, equivalents: Iterable[str], below: Mapping[str, str]) -> str | None:

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,7 +30,8 @@ def graph(tmp_path_factory):
     codes = ["584.9", "584.5", "583.6", "5849.1", *(key for key in EQUIVALENTS if "N" in key)]
     export = make_export(tmp_path_factory.mktemp("codes"), {"a": ("train", [visit(0, codes)])})
     names = [None, None, "Acute renal failure", "Kidney failure"]
-    table = pd.DataFrame({"key": list(PARENTS), "name": names, "parents": list(PARENTS.values())})
+    table = pd.DataFrame({"key": list(PARENTS), "name": names, "parent": list(PARENTS.values())})
+    table = table.explode("parent").astype("str")
     return Taxonomy(EQUIVALENTS, table).added_to(export.graph)
 
 
@@ -80,8 +79,10 @@ def test_a_system_without_a_code_of_the_condition_cannot_deny_it(tmp_path):
         True,
         True,
     ]
-    table = pd.DataFrame({"key": ["ICD9CM:584.9"], "name": None, "parents": [["ICD9CM:584"]]})
-    mapped = Taxonomy(EQUIVALENTS, table).added_to(replace(export.graph))
+    table = pd.DataFrame(
+        {"key": ["ICD9CM:584.9"], "name": None, "parent": "ICD9CM:584"}, dtype="str"
+    )
+    mapped = Taxonomy(EQUIVALENTS, table).added_to(export.graph)
     question = Question(task, Cohort(mapped, export.visits, export.manifest))
     assert question.eligible.all() and question.labels.truth.toarray()[:, 0].tolist() == [0, 1, 0]
 

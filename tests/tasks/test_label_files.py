@@ -119,7 +119,7 @@ def test_every_row_gives_a_sample_or_is_counted(tmp_path):
         ("label", ["b; a", "", "a"], "multilabel", ["a", "b"], [[1, 1], [0, 0], [1, 0]]),
         ("labels", ["b", "", "a"], "multilabel", ["a", "b"], [[0, 1], [0, 0], [1, 0]]),
         ("label", ["\"['b', 'a']\"", "[]", "['a']"], "multilabel", ["a", "b"], [[1, 1], [0, 0], [1, 0]]),
-        ("Sepsis,AKI", ["1,1", "0,0", "0,1"], "multilabel", ["sepsis", "aki"], [[1, 1], [0, 0], [0, 1]]),
+        ("Sepsis,AKI", ["1,1", "0,0", "0,1"], "multilabel", ["aki", "sepsis"], [[1, 1], [0, 0], [1, 0]]),
     ],
 )  # fmt: skip
 def test_the_training_rows_decide_the_kind_of_labels(
