@@ -44,7 +44,7 @@ def folder(server_home, tmp_path_factory):
     folder = tmp_path_factory.mktemp("downloads")
     release = write_umls(folder / "RELEASE")
     shutil.make_archive(folder / "umls-2025AB-metathesaurus-full", "zip", release)
-    write_mimic(folder / "mimic-iii-1.4", patients=PATIENTS)
+    write_mimic(folder / "mimic-iii-1.4", patients=PATIENTS, seed=4)  # with enough diabetes
     orders, notes = [(1, 900, "Furosemide")], [(1, 900, 1, "Fever")]
     write_mimic3(
         folder / "more-patients", prescriptions=orders, noteevents=notes, procedures_icd=[]

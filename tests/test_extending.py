@@ -172,7 +172,8 @@ def test_auroc_counts_every_score_past_a_thousand_labels(folder):
     rows = {}
 
     class Given(Estimator):
-        Options = ModelOptions
+        class Options(ModelOptions):
+            calibrate: bool = False
 
         def __init__(self, *_):
             pass

@@ -45,7 +45,7 @@ class Calibration:
             training: What gives the labels' rates.
             exclusive: The labels are classes, which share a slope.
         """
-        validation = Logits(validation.logits.double(), validation.truth.double())
+        validation = Logits(_rounded(validation.logits.double(), 6), validation.truth.double())
         labels = validation.truth.size(1)
         slopes = 1 if exclusive else labels
 
@@ -79,11 +79,16 @@ class Calibration:
             return total + _student(seen, noise + (OPTIMISM * rate * (1 - rate)) ** 2)
 
         best = of(_minimum(cost, 5 * deviation))
-        return cls(best.slope.float(), best.intercept.float())
+        return cls(_rounded(best.slope, 10).float(), _rounded(best.intercept, 10).float())
 
     def __call__(self, logits: Tensor) -> Tensor:
         """The calibrated ``logits``."""
         return logits * self.slope.to(logits.device) + self.intercept.to(logits.device)
+
+
+def _rounded(values: Tensor, bits: int) -> Tensor:
+    """A new code's vector is computed beside those of test patients, who can move its last bit."""
+    return values.mul(2**bits).round().div(2**bits)
 
 
 def _student(error: Tensor, variance: Tensor) -> Tensor:

@@ -15,8 +15,8 @@ from kgtool.explanation.drawing import ROOT, Drawing, relation_names
 from kgtool.explanation.subgraph import Faithfulness, explain_node
 from kgtool.loading import current_cui
 from kgtool.models.capabilities import EmbedsConcepts
-from kgtool.runs.reloading import TaskModel
 from kgtool.runs.run import Run
+from kgtool.runs.task_model import TaskModel
 from kgtool.text_table import text_table
 
 

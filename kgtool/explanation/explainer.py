@@ -108,7 +108,7 @@ class Explainer:
             require_writable(Path(html))
         given = None if time is None else self._at(task, id_, time)
         with connect(self.workspace) as db, db.exclusive():
-            dataset = self._loaded.dataset(db, dataset)
+            dataset = self._loaded.reader([task]).dataset(db, dataset)
             is_own = dataset == self._loaded.contents.about["dataset"]
             cohort = self._record(
                 db, task, dataset, id_, may_be_exported=is_own and visit != UPCOMING

@@ -21,8 +21,8 @@ from kgtool.explanation.subgraph import Faithfulness
 from kgtool.export.lab_levels import without_level
 from kgtool.modalities import MODALITIES
 from kgtool.ragged import Array
-from kgtool.runs.reloading import TaskModel
 from kgtool.runs.run import Run
+from kgtool.runs.task_model import TaskModel
 from kgtool.tasks.label_file import LabelFile
 from kgtool.tasks.question import Question
 from kgtool.text_table import text_table

@@ -16,14 +16,14 @@ from kgtool.data.manifest import ExportManifest
 from kgtool.data.order_dates import admissions_are_dates, orders_are_dates
 from kgtool.data.visits import FAR_FUTURE, UPCOMING, with_column
 from kgtool.database import Database, finished_loads
-from kgtool.database.loads import dataset_facts, umls_sources
-from kgtool.errors import KgtoolError
+from kgtool.database.loads import dataset_facts, loaded_datasets, umls_sources
+from kgtool.errors import KgtoolError, require_choice
 from kgtool.export.build import note_concepts, read_relations, with_order_times
 from kgtool.export.graphs import tree_graph, umls_graph, with_ancestors
 from kgtool.export.lab_levels import with_levels
 from kgtool.export.label_matching import with_matched_labels
 from kgtool.export.names import NameEncoder
-from kgtool.export.patient_query import with_entry
+from kgtool.export.patient_query import run_query, with_entry
 from kgtool.export.periods import data_ends
 from kgtool.export.provenance import (
     missing_inputs,
@@ -31,10 +31,10 @@ from kgtool.export.provenance import (
     require_same_method,
     require_same_parts,
 )
-from kgtool.export.records import Records, read_records
+from kgtool.export.records import Records, all_patients, read_records
 from kgtool.export.taxonomy import read_taxonomy
 from kgtool.export.vocabulary import code_table, known_first
-from kgtool.modalities import CORE, FEATURES
+from kgtool.modalities import FEATURES
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Reader:
         about: The manifest of the run's export.
         graph: That export's graph. A cohort has this very one, unless it brings new tokens.
         inputs: Those that the run's models ask for.
+        outcomes: The modalities that its tasks may take their labels from.
         export: The export itself, if it is here.
         label_frequencies: Gives each code label's share in training.
     """
@@ -52,8 +53,24 @@ class Reader:
     about: ExportManifest
     graph: Graph
     inputs: Collection[str]
+    outcomes: Collection[str]
     export: Export | None
     label_frequencies: Callable[[], Mapping[str, float]]
+
+    def dataset(self, db: Database, wanted: str | None) -> str:
+        """The loaded dataset that is ``wanted``, or else the run's own."""
+        loaded = loaded_datasets(db)
+        own = self.about["dataset"]
+        if wanted is None and own not in loaded:
+            step = f", or --dataset {' or '.join(loaded)}" if loaded else ""
+            raise KgtoolError(f"This run needs {own} to be loaded here{step}.")
+        return require_choice("loaded dataset", wanted or own, loaded)
+
+    def members(self, db: Database, dataset: str) -> dict[str, datetime | None]:
+        """The patients of a ``dataset`` in the run's cohort, with any time of their entry."""
+        if query := self.about.get("query"):
+            return run_query(db, dataset, query["name"], query["text"]).entry
+        return dict.fromkeys(sorted(all_patients(db, dataset)))
 
     def to_predict(
         self, db: Database, dataset: str, patients: list[str]
@@ -75,38 +92,46 @@ class Reader:
         self, db: Database, dataset: str, patients: list[str]
     ) -> tuple[Graph, Records, ExportManifest, list[str]]:
         """They are refused unless their inputs were made as the export's were."""
-        about = self.about
-        is_own = dataset == about["dataset"]
-        read = [name for name in self.inputs if about["inputs"].get(name)]
+        is_own = dataset == self.about["dataset"]
+        read = [name for name in self.inputs if self.about["inputs"].get(name)]
         loads = finished_loads(db, notes="notes" in read)
-        require_same_method(db, about, loads, dataset, read, self.export)
-        facts = dataset_facts(loads[dataset])
-        with_reasons = (about if is_own else facts)["facts"]["reasons"]
+        require_same_method(db, self.about, loads, dataset, read, self.export)
+        about = self.about
+        if not is_own:
+            about = cast(
+                ExportManifest, about | dataset_facts(loads[dataset]) | {"dataset": dataset}
+            )
+        modalities = {*self.outcomes, *read}
         records = read_records(
-            db, dataset, {*CORE, *read}, with_reasons=with_reasons, patients=patients
+            db, dataset, modalities, with_reasons=about["facts"]["reasons"], patients=patients
         )
         visits = records.visits
         if absent := set(patients) - set(visits["patient"].to_pylist()):
             raise KgtoolError(f"{dataset} has no patient {min(absent)} with a visit. Check the id.")
-        dates_only = (
-            about["orders"].get("dates_only", False) if is_own else orders_are_dates(visits)
-        )
-        records = with_levels(with_order_times(records, dates_only), about.get("lab_cuts", {}))
-        graph = _extend(db, about, self.graph, records, umls_sources(loads))
         if is_own:
-            about = _with_later_end(about, visits)
             require_same_parts(db, about, visits, self.inputs, self.export)
-            return graph, records, about, list(missing_inputs(about, visits, read, self.export))
-        if graph is not self.graph and (frequencies := self.label_frequencies()):
+            notices = list(missing_inputs(about, visits, read, self.export))
+            about = _with_later_end(about, visits)
+        else:
+            notices = list(rarer_inputs(about, dataset, visits, read))
+            about = _with_own_times(about, records)
+        records = with_order_times(records, about["orders"].get("dates_only", False))
+        records = with_levels(records, about.get("lab_cuts", {}))
+        graph = _extend(db, about, self.graph, records, umls_sources(loads))
+        if not is_own and graph is not self.graph and (frequencies := self.label_frequencies()):
             graph = with_matched_labels(graph, len(self.graph.codes), frequencies, about)
-        facts |= {
-            "dataset": dataset,
-            "orders": records.orders,
-            "dates_only": admissions_are_dates(visits),
-        }
-        facts["ends"] = data_ends(facts["kind"], visits)
-        notices = list(rarer_inputs(about, dataset, visits, read))
-        return graph, records, cast(ExportManifest, about | facts), notices
+        return graph, records, about, notices
+
+
+def _with_own_times(about: ExportManifest, records: Records) -> ExportManifest:
+    """What an export of another dataset would say of these records."""
+    visits = records.visits
+    own = {
+        "orders": records.orders | {"dates_only": orders_are_dates(visits)},
+        "dates_only": admissions_are_dates(visits),
+        "ends": data_ends(about["kind"], visits),
+    }
+    return cast(ExportManifest, about | own)
 
 
 def _with_later_end(about: ExportManifest, visits: pa.Table) -> ExportManifest:

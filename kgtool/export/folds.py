@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from kgtool.data.export import Export, open_export
-from kgtool.database import connect, finished_loads, has_database
-from kgtool.database.loads import kind_of
+from kgtool.database import Database, connect, finished_loads, has_database
+from kgtool.database.loads import dataset_facts, loaded_datasets, own_maps
 from kgtool.errors import KgtoolError
 from kgtool.export.build import Builder
 from kgtool.export.labels import LabelList
@@ -19,16 +19,8 @@ from kgtool.stored import finished
 from kgtool.workspace import Workspace
 
 MOST_FOLDS = 20
-_OPTIONS = (
-    "dataset",
-    "graph",
-    "protocol",
-    "order",
-    "facts",
-    "extraction",
-    "sources",
-    "query",
-)
+_OPTIONS = ("dataset", "graph", "protocol", "extraction", "sources", "query")
+_STEP = "Export again, or run this where that export was made"
 logger = logging.getLogger(__name__)
 
 
@@ -44,38 +36,10 @@ def fold_exports(export: Export, folds: int, workspace: Workspace) -> list[Expor
     name = f"{export.manifest['fingerprint']}-{folds}"
     parents = [workspace.folder("folds") / f"{name}-{fold + 1}" for fold in range(folds)]
     if missing := [n for n, parent in enumerate(parents) if not finished(parent, "manifest.json")]:
-        about = export.manifest
-        step = "Export again, or run this where that export was made"
         if not has_database(workspace):
-            raise KgtoolError(f"Folds are made from the database, and there is none. {step}.")
+            raise KgtoolError(f"Folds are made from the database, and there is none. {_STEP}.")
         with connect(workspace) as db, db.exclusive():
-            loads = finished_loads(db, notes=bool(about["extraction"]))
-            loads = {source: load for source, load in loads.items() if source in about["loads"]}
-            changed = [
-                s
-                for s, then in about["loads"].items()
-                if s in loads and loads[s]["fingerprint"] != then
-            ]
-            if changed or about["dataset"] not in loads:
-                what = changed[0] if changed else about["dataset"]
-                raise KgtoolError(f"{what} is not loaded as it was for {export.path.name}. {step}.")
-            records = read_records(
-                db,
-                about["dataset"],
-                [name for name in MODALITIES if name != "notes" or about["extraction"]],
-                with_reasons=about["facts"]["reasons"],
-                patients=list(fold_of),
-            )
-            entry = zip(
-                *export.visits.select(["patient", "entry"]).to_pydict().values(), strict=True
-            )
-            records = with_entry(records, dict(entry))
-            options: dict[str, Any] = {
-                key: value for key, value in about.items() if key in _OPTIONS
-            }
-            options |= {"kind": kind_of(loads[about["dataset"]])}
-            listed = LabelList.of(export) if "labels" in about else None
-            builder = Builder(db, loads, options, records, about.get("encoder", ""), listed=listed)
+            builder = _builder(db, export)
             for fold in missing:
                 logger.info("Exporting fold %d of %d", fold + 1, folds)
                 chosen = {
@@ -83,14 +47,42 @@ def fold_exports(export: Export, folds: int, workspace: Workspace) -> list[Expor
                     for patient, own in fold_of.items()
                 }
                 parents[fold].mkdir(mode=0o700, exist_ok=True)
-                builder.build(with_split(records.visits, chosen)[0], parents[fold])
-    return [
-        open_export(finished(parent, "manifest.json")[-1], home=workspace) for parent in parents
-    ]
+                builder.build(with_split(builder.records.visits, chosen)[0], parents[fold])
+    folders = [finished(parent, "manifest.json")[-1] for parent in parents]
+    return [open_export(folder, home=workspace) for folder in folders]
+
+
+def _builder(db: Database, export: Export) -> Builder:
+    """With the export's patients and options."""
+    about = export.manifest
+    dataset = about["dataset"]
+    loads = finished_loads(db, notes=bool(about["extraction"]))
+    _require_same_loads(db, export, loads)
+    options = {key: value for key, value in about.items() if key in _OPTIONS}
+    options |= dataset_facts(loads[dataset])
+    columns = export.visits.select(["patient", "entry"]).to_pydict()
+    entry = dict(zip(columns["patient"], columns["entry"], strict=True))
+    modalities = [name for name in MODALITIES if name != "notes" or about["extraction"]]
+    records = read_records(
+        db, dataset, modalities, with_reasons=about["facts"]["reasons"], patients=list(entry)
+    )
+    listed = LabelList.of(export) if "labels" in about else None
+    encoder = about.get("encoder", "")
+    return Builder(db, loads, options, with_entry(records, entry), encoder, listed=listed)
+
+
+def _require_same_loads(db: Database, export: Export, loads: dict[str, dict[str, Any]]) -> None:
+    """Other datasets may have come since, but no other knowledge."""
+    about = export.manifest
+    others = set(loaded_datasets(db)) - {about["dataset"]}
+    unrelated = {*others, *map(own_maps, others), *([] if about["extraction"] else ["notes"])}
+    for source in sorted({about["dataset"], *loads} - unrelated):
+        if source not in loads or loads[source]["fingerprint"] != about["loads"].get(source):
+            raise KgtoolError(f"{source} is not loaded as it was for {export.path.name}. {_STEP}.")
 
 
 def _assigned(export: Export, folds: int) -> dict[str, int]:
-    """Each patient's fold. Under a split by site, all patients of a site are in one."""
+    """Each patient's fold. Under a split by site, it follows from their first visit's site."""
     by = export.manifest.get("split_rule", {}).get("by")
     if by == "time" or "cohort" in export.manifest:
         raise KgtoolError(

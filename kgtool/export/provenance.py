@@ -47,8 +47,6 @@ def require_same_method(
     is_own = dataset == about["dataset"]
     then = about["loads"]
     now = {source: load["fingerprint"] for source, load in loads.items()}
-    if dataset not in now:
-        raise KgtoolError(f"This run needs {dataset} to be loaded here.")
     if is_own and "drugs" in inputs and not has_relationship(db, dataset, "PRESCRIBED"):
         raise KgtoolError(f"This run reads drug orders, and {dataset} is loaded without them.")
     is_classed = is_own and about["facts"]["mapped_drugs"] and "drugs" in inputs

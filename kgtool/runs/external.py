@@ -16,12 +16,14 @@ from kgtool.database import Database, connect, stored_loads
 from kgtool.errors import KgtoolError
 from kgtool.evaluation.problem import Problem
 from kgtool.evaluation.results import metric_rows, prediction_table
+from kgtool.export.extension import Reader
 from kgtool.export.patient_query import read_query, run_query
 from kgtool.runs import transfer
 from kgtool.runs.evaluation import FORMAT, MANIFEST, EvaluatedTask, Evaluation, EvaluationManifest
-from kgtool.runs.reloading import LoadedRun, TaskModel
+from kgtool.runs.reloading import LoadedRun
 from kgtool.runs.run import PREDICTIONS, open_run
-from kgtool.runs.task_files import tasks_of_run
+from kgtool.runs.task_files import fingerprint_of, tasks_of_run
+from kgtool.runs.task_model import TaskModel
 from kgtool.stored import fingerprint, now, replacing, write_manifest
 from kgtool.tasks.label_file import LabelTable
 from kgtool.tasks.task import UnsupportedTask
@@ -57,10 +59,11 @@ def evaluate(
     loaded = LoadedRun(opened, workspace, export)
     chosen = tasks_of_run(opened, tasks, needs_labels=True)
     query = None if patients is None else read_query(Path(patients))
+    reader = loaded.reader(chosen)
     with connect(workspace) as db, db.exclusive():
-        dataset = loaded.dataset(db, dataset)
+        dataset = reader.dataset(db, dataset)
         loads = {source: load["fingerprint"] for source, load in stored_loads(db).items()}
-        cohort, notices = _test_cohort(db, loaded, dataset, chosen, query)
+        cohort, notices = _test_cohort(db, reader, dataset, query)
     codes = cohort.graph.codes
     about = EvaluationManifest(
         format=FORMAT,
@@ -89,7 +92,7 @@ def evaluate(
     if not tables:
         reasons = " ".join(f"{task}: {reason}." for task, reason in about["skipped"].items())
         raise KgtoolError(f"{dataset} cannot support {reasons}")
-    asked = [query, {task: given and given.fingerprint for task, given in chosen.items()}]
+    asked = query, fingerprint_of(chosen)
     name = f"{about['run']}-on-{dataset}-{fingerprint(asked)[:8]}"
     folder = workspace.folder("evaluations") / name
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -101,15 +104,11 @@ def evaluate(
 
 
 def _test_cohort(
-    db: Database,
-    loaded: LoadedRun,
-    dataset: str,
-    tasks: Iterable[str],
-    query: tuple[str, str] | None,
+    db: Database, reader: Reader, dataset: str, query: tuple[str, str] | None
 ) -> tuple[Cohort, list[str]]:
-    about = loaded.contents.about
-    export = loaded.export
-    entry = run_query(db, dataset, *query).entry if query else loaded.members(db, dataset)
+    about = reader.about
+    export = reader.export
+    entry = run_query(db, dataset, *query).entry if query else reader.members(db, dataset)
     notices = []
     if name := (query[0] if query else about.get("query", {}).get("name")):
         notices.append(f"The cohort is that of {name}.")
@@ -119,7 +118,7 @@ def _test_cohort(
         entry = {patient: time for patient, time in entry.items() if patient not in trained}
     if not entry:
         raise _nobody(dataset)
-    cohort, lacking = loaded.reader(tasks).to_test(db, dataset, entry)
+    cohort, lacking = reader.to_test(db, dataset, entry)
     if export and (same := transfer.same_patients(cohort.visits, export)):
         notices.append(
             f"{len(same):,} patients overlap with those who trained or validated the run, and are "

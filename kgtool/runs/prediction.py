@@ -21,12 +21,14 @@ from kgtool.database.browsing import BrowserLink
 from kgtool.database.loads import loaded_datasets
 from kgtool.errors import KgtoolError
 from kgtool.evaluation.results import score_table
+from kgtool.export.extension import Reader
 from kgtool.export.records import all_patients, changed_patients
 from kgtool.ragged import Array
 from kgtool.runs.publishing import patient_link, write_metrics, write_scores
-from kgtool.runs.reloading import LoadedRun, TaskModel
+from kgtool.runs.reloading import LoadedRun
 from kgtool.runs.run import open_run
-from kgtool.runs.task_files import tasks_of_run
+from kgtool.runs.task_files import fingerprint_of, tasks_of_run
+from kgtool.runs.task_model import TaskModel
 from kgtool.stored import fingerprint, replacing
 from kgtool.tasks import Task
 from kgtool.tasks.label_file import LabelFile, LabelTable
@@ -89,12 +91,13 @@ def predict(
     opened = open_run(run, home=workspace)
     loaded = LoadedRun(opened, workspace, export)
     chosen = tasks_of_run(opened, tasks, needs_labels=False)
+    reader = loaded.reader(chosen)
     with connect(workspace) as db, db.exclusive():
-        dataset = loaded.dataset(db, dataset)
+        dataset = reader.dataset(db, dataset)
         is_own = dataset == loaded.contents.about["dataset"]
         own_export = loaded.export if is_own else None
-        ids = _listed(patients) or _default_patients(db, dataset, loaded, chosen, own_export)
-        cohort, notices = loaded.reader(chosen).to_predict(db, dataset, ids)
+        ids = _listed(patients) or _default_patients(db, dataset, reader, chosen, own_export)
+        cohort, notices = reader.to_predict(db, dataset, ids)
         splits = np.where(cohort.is_upcoming, UPCOMING, _own_splits(cohort, own_export))
         tables = []
         for task, given in chosen.items():
@@ -104,11 +107,7 @@ def predict(
                 notices += _dropped_rows(model.settings.task, cohort)
         table = pa.concat_tables(tables).drop_columns("truth")
         id_ = opened.manifest["id"]
-        asked = [
-            dataset,
-            ids,
-            {task: given and given.fingerprint for task, given in chosen.items()},
-        ]
+        asked = dataset, ids, fingerprint_of(chosen)
         path = workspace.folder("predictions") / f"{id_}-{fingerprint(asked)[:8]}.parquet"
         with replacing(path) as scratch:
             pq.write_table(table, scratch)
@@ -156,7 +155,7 @@ def _own_splits(cohort: Cohort, export: Export | None) -> Array:
 def _default_patients(
     db: Database,
     dataset: str,
-    loaded: LoadedRun,
+    reader: Reader,
     tasks: dict[str, LabelTable | None],
     export: Export | None,
 ) -> list[str]:
@@ -167,11 +166,11 @@ def _default_patients(
         if not (ids := sorted(patients if named.isna().all() else patients.intersection(named))):
             raise KgtoolError(f"The file names no patient of {dataset}. Check --dataset.")
         return ids
-    ids = list(loaded.members(db, dataset))
+    ids = list(reader.members(db, dataset))
     if export is None or (ids := changed_patients(db, dataset, ids, export.visits)):
         return ids
     others = " or ".join(name for name in loaded_datasets(db) if name != dataset)
     raise KgtoolError(
-        f"The run's export holds every patient and visit of {dataset}. Name some, "
+        f"The run's export holds every loaded patient and visit of {dataset}. Name some, "
         + (f"or give --dataset {others}." if others else "or load more with --add.")
     )

@@ -1,42 +1,31 @@
 """A finished run's models, ready to score. They need nothing outside the run's folder."""
 
 import logging
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from datetime import datetime
+from collections.abc import Collection
 from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import safetensors.torch
-import scipy.sparse
 
-from kgtool.data.cohort import Cohort
 from kgtool.data.export import Export, open_export
 from kgtool.data.graph import Graph
-from kgtool.data.inputs import Inputs
 from kgtool.data.model_graph import ModelGraph
 from kgtool.data.preprocessing import Preprocessing
-from kgtool.data.samples import Samples, samples_of
-from kgtool.database import Database
-from kgtool.database.loads import loaded_datasets
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.evaluation.predictor import Predictor
 from kgtool.evaluation.problem import target_of
 from kgtool.export.extension import Reader
-from kgtool.export.patient_query import run_query
-from kgtool.export.records import all_patients
-from kgtool.ragged import Array
+from kgtool.modalities import CODED, CORE
 from kgtool.runs.contents import Contents, earlier_contents, stored_contents
 from kgtool.runs.run import LABELS, Run
+from kgtool.runs.task_model import TaskModel
 from kgtool.stored import reading
 from kgtool.tasks import TASKS, Task, task_named
 from kgtool.tasks.condition import Condition
 from kgtool.tasks.diagnosis import Diagnosis
 from kgtool.tasks.label_file import LabelFile, LabelTable
 from kgtool.tasks.medication import Medication
-from kgtool.tasks.question import Question
 from kgtool.training.architectures import architecture_named
 from kgtool.training.provenance import task_fingerprint
 from kgtool.training.settings import Settings
@@ -44,42 +33,6 @@ from kgtool.workspace import File, Workspace
 
 TOLERANCE = 1e-3  # a GPU's scores are within 1e-5 of a CPU's
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class TaskModel:
-    """One task's trained model, on the CPU."""
-
-    settings: Settings
-    labels: list[str]
-    model_graph: ModelGraph
-    predictor: Predictor
-
-    def with_table(self, table: LabelTable | None = None, *, present: bool = False) -> "TaskModel":
-        """If its task is a label file: for any other ``table``, and maybe the ``present`` too."""
-        task = self.settings.task
-        if not isinstance(task, LabelFile):
-            return self
-        kind = LabelFile.of(task.name, table or task.table, task.definition, present)
-        return replace(self, settings=replace(self.settings, task=kind()))
-
-    def to_predict(self, given: LabelTable | None, *, is_own: bool) -> "TaskModel":
-        """At the ``given`` times; or else now, and at its file's if the dataset ``is_own``."""
-        if given:
-            return self.with_table(
-                replace(given, rows=given.rows.assign(label=pd.Series(dtype="str")))
-            )
-        return self.with_table(None if is_own else LabelTable.of_times([]), present=True)
-
-    def question(self, cohort: Cohort) -> Question:
-        """Its task on a ``cohort`` that has the model's graph."""
-        return Question(self.settings.task, cohort, self.predictor.target.current)
-
-    def samples(self, question: Question, point: Array) -> Samples:
-        """Those for the rows ``point`` of its ``question``, unlabelled."""
-        unknown = scipy.sparse.csr_array((len(question), len(self.labels)), dtype=bool)
-        inputs = Inputs(question.cohort, self.model_graph)
-        return samples_of(inputs, question.timing, unknown, point)
 
 
 class LoadedRun:
@@ -154,26 +107,22 @@ class LoadedRun:
                 raise self._changed("it no longer gives the run's scores")
         return TaskModel(settings, record["labels"], model_graph, predictor)
 
-    def dataset(self, db: Database, wanted: str | None) -> str:
-        """The loaded dataset that is ``wanted``, or else the run's own."""
-        loaded = loaded_datasets(db)
-        own = self.contents.about["dataset"]
-        if wanted is None and own not in loaded:
-            step = f", or --dataset {' or '.join(loaded)}" if loaded else ""
-            raise KgtoolError(f"This run needs {own} to be loaded here{step}.")
-        return require_choice("loaded dataset", wanted or own, loaded)
-
-    def members(self, db: Database, dataset: str) -> dict[str, datetime | None]:
-        """The patients of a ``dataset`` in the run's cohort, with any time of their entry."""
-        if query := self.contents.about.get("query"):
-            return run_query(db, dataset, query["name"], query["text"]).entry
-        return dict.fromkeys(sorted(all_patients(db, dataset)))
-
-    def reader(self, tasks: Iterable[str]) -> Reader:
+    def reader(self, tasks: Collection[str]) -> Reader:
         """What reads patients from the database for these ``tasks``."""
         inputs = {name for task in tasks for name in self.settings(task).options.inputs}
-        contents = self.contents
-        return Reader(contents.about, contents.graph, inputs, self.export, self._label_frequencies)
+        records = [self.run.manifest["tasks"][task] for task in tasks]
+        # The outcome of a user's task may be a code that its model does not read.
+        has_own = any(
+            each["task_code"] or "condition" in (each["definition"] or {}) for each in records
+        )
+        return Reader(
+            about=self.contents.about,
+            graph=self.contents.graph,
+            inputs=inputs,
+            outcomes=[modality.name for modality in CODED.values()] if has_own else CORE,
+            export=self.export,
+            label_frequencies=self._label_frequencies,
+        )
 
     def _label_frequencies(self) -> dict[str, float]:
         frequencies: dict[str, float] = {}

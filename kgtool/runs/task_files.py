@@ -8,6 +8,7 @@ from pathlib import Path
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.plugins import names_a_class
 from kgtool.runs.run import Run
+from kgtool.stored import fingerprint
 from kgtool.tasks import RESERVED, TASKS, Task, Tasks, task_named
 from kgtool.tasks.condition import Condition
 from kgtool.tasks.label_file import LabelFile, LabelTable
@@ -61,6 +62,11 @@ def tasks_of_run(
             raise KgtoolError(f"Two label files are given for {name}. Give one.")
         tasks[name] = read_label_table(path, needs_labels=needs_labels)
     return tasks
+
+
+def fingerprint_of(tasks: dict[str, LabelTable | None]) -> str:
+    """A hash of the ``tasks`` that ``tasks_of_run`` gave."""
+    return fingerprint({task: table and table.fingerprint for task, table in tasks.items()})
 
 
 def name_of_file(path: Path) -> str:

@@ -190,6 +190,17 @@ def test_a_label_files_task_is_published_predicted_and_explained(run, home, fold
     assert "unknown patient 1" in str(asked)
 
 
+def test_an_outcome_may_be_a_code_that_the_model_does_not_read(run, home, folder):
+    visits, events, labels = hospital(3, 7001, 40)
+    events.loc[events["code"] == "486", ["system", "code"]] = "ICD9PROC", "39.95"
+    load(folder, home, "treated", visits, events, labels)
+    kgtool.export_graph("icd-atc", dataset="treated", home=home)
+    (folder / "dialysis.toml").write_text('codes = ["ICD9PROC:39.95"]')
+    trained = kgtool.train(folder / "dialysis.toml", model="frequency", publish=False, home=home)
+    truth = trained.predictions.query("split == 'test'")["truth"].tolist()
+    assert any(truth) and kgtool.evaluate(home=home).predictions["truth"].tolist() == truth
+
+
 def test_a_query_is_the_cohort_in_training_and_elsewhere(run, home, folder):
     options = {"dataset": "here", "patients": folder / "diabetes.cypher", "split": "time"}
     export = kgtool.export_graph("icd-atc", **options, home=home)
