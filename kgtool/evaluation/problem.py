@@ -72,14 +72,13 @@ class Problem:
     @cached_property
     def samples(self) -> dict[str, Samples]:
         eligible = ~any_of(self._left_out, len(self.question))
-        any_order = self.every_visit and not self.cohort.ordered
         return {
             split: samples_of(
                 self.inputs,
                 self.question.timing,
                 self.labels.truth,
                 np.flatnonzero(eligible & (self.question.split == split)),
-                any_order=any_order and split == "train",
+                any_order=self._any_order and split == "train",
             )
             for split in SPLITS
         }
@@ -152,6 +151,10 @@ class Problem:
             kept &= ~applies
         return left_out, {name: int(each[kept].sum()) for name, each in self.labels.noted.items()}
 
+    @property
+    def _any_order(self) -> bool:
+        return self.every_visit and not (self.cohort.ordered or self.task.needs_order)
+
     @cached_property
     def _left_out(self) -> dict[str, Array]:
         """A first visit may train where there is an input: itself, or others that have no order."""
@@ -160,7 +163,7 @@ class Problem:
         for reason, applies in self.question.unscorable.items():
             rules[reason] = applies | rules.get(reason, False)
         if self.every_visit and FIRST_VISIT in rules:
-            has_others = (cohort.end - cohort.first > 1) & (not cohort.ordered)
+            has_others = (cohort.end - cohort.first > 1) & self._any_order
             has_input = has_others | bool(self.question.timing.current)
             rules[FIRST_VISIT] = rules[FIRST_VISIT] & ~(has_input & (cohort.split == "train"))
         return rules

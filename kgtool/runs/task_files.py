@@ -44,13 +44,17 @@ def tasks_of_run(
     """
     trained = run.manifest["tasks"]
     from_files = [name for name in trained if run.is_label_file(name)]
-    tasks: dict[str, LabelTable | None] = {}
-    for each in as_list(given) or list(trained):
+    tasks: dict[str, LabelTable | None] = {} if as_list(given) else dict.fromkeys(trained)
+    for each in as_list(given):
         path = Path(each)
-        name = each if each in trained or not path.exists() else name_of_file(path)
-        if each in trained or not path.exists() or path.suffix.lower() == ".toml":
-            require_choice("trained task", name, trained)
-            if name != each and _from_file(path).definition != trained[name]["definition"]:
+        is_meds_folder = each in from_files and any(path.rglob("*.parquet"))
+        if (each in trained and not is_meds_folder) or not path.exists():
+            tasks[require_choice("trained task", each, trained)] = None
+            continue
+        name = name_of_file(path)
+        if path.suffix.lower() == ".toml":
+            record = trained[require_choice("trained task", name, trained)]
+            if _from_file(path).definition != record["definition"]:
                 raise KgtoolError(f"{each} is not the condition that the run learned. Train it.")
             tasks[name] = None
             continue

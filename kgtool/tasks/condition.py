@@ -74,6 +74,10 @@ class Condition(Task):
         Defined.definition = {"condition": given.model_dump(mode="json")}
         return Defined
 
+    @property
+    def needs_order(self) -> bool:
+        return self.first_onset
+
     def prediction_time(self, cohort: Cohort) -> Array:
         return cohort.admitted if self.horizon is None else cohort.discharged
 

@@ -75,6 +75,11 @@ class Task(Options):
         return None
 
     @property
+    def needs_order(self) -> bool:
+        """Whether a later visit could give the answer away, even in data without an order."""
+        return self.anytime
+
+    @property
     def horizon(self) -> float | None:
         """The days in the option ``horizon_days``, which ``compare`` and ``report`` vary."""
         return getattr(self, "horizon_days", None)

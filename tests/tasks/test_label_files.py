@@ -9,7 +9,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import kgtool
 from kgtool.errors import KgtoolError
-from kgtool.runs.task_files import chosen_tasks, read_label_table
+from kgtool.runs.task_files import chosen_tasks, read_label_table, tasks_of_run
 from tests.exports import START, make_export, random_patients, visit
 from tests.problems import problem_of, tiny
 
@@ -77,6 +77,11 @@ def test_a_visit_stands_for_its_discharge(tmp_path):
     found = problem(tmp_path, "patient,visit,label\n1,1-0,1\n2,1-1,0\n3,3-0,1\n2,nope,1\n2,2-0,0\n")
     assert tokens_seen(found) == [{"C03AA", "C07AA", "250.0"}, {"401.0"}]
     assert found.labels.dropped == {"unknown visit": 2, "no discharge time": 1}
+
+
+def test_in_file_order_a_training_sample_sees_no_later_visit(tmp_path):
+    found = problem(tmp_path, "patient,visit,label\n1,1-0,1\n", order="file")
+    assert tokens_seen(found) == [{"C03AA", "C07AA", "250.0"}]
 
 
 def test_every_row_gives_a_sample_or_is_counted(tmp_path):
@@ -211,6 +216,16 @@ def test_predictions_keep_their_times_and_go_out_as_meds(trained, tmp_path):
     reported = run.metrics.query("split == 'test'").set_index("metric")["value"]
     assert reported["auroc"] == pytest.approx(roc_auc_score(*map(np.asarray, scores)))
     assert reported["brier"] == pytest.approx(brier_score_loss(*map(np.asarray, scores)))
+
+
+def test_a_meds_folder_with_a_tasks_very_name_gives_its_labels(trained, tmp_path, monkeypatch):
+    run, labels, *_ = trained
+    monkeypatch.chdir(tmp_path)
+    assert tasks_of_run(run, "mortality", needs_labels=True) == {"mortality": None}
+    (tmp_path / "mortality").mkdir()
+    labels[:3].to_parquet(tmp_path / "mortality" / "0.parquet")
+    assert len(tasks_of_run(run, "mortality", needs_labels=True)["mortality"].rows) == 3
+    assert tasks_of_run(run, None, needs_labels=True) == {"mortality": None}
 
 
 def test_the_callback_hears_every_epoch_and_can_end_a_training(trained):
