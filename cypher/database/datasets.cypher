@@ -1,5 +1,5 @@
-// The datasets that have patients.
+// The datasets that have patients. With the id, the planner takes the index.
 MATCH (load:Load)
-WHERE EXISTS { (:Patient {dataset: load.source}) }
+WHERE EXISTS { MATCH (patient:Patient {dataset: load.source}) WHERE patient.id IS NOT NULL }
 RETURN load.source AS dataset
 ORDER BY dataset

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -100,6 +99,7 @@ def _student(error: Tensor, variance: Tensor) -> Tensor:
 @torch.enable_grad()
 def _minimum(cost: Callable[[Tensor], Tensor], limits: np.ndarray) -> Tensor:
     """From zero, and no further from it than the limits."""
+    import scipy.optimize  # it takes half a second, and only training needs it
 
     def with_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
         parameters = torch.tensor(values, requires_grad=True)

@@ -30,9 +30,8 @@ def with_matched_labels(
     matched = {}
     for kind in (str(MODALITIES[name].kind) for name in CORE):
         names = graph.label_names(kind)
-        label_of = {name: name for name in names} | dict(
-            zip(codes["key"][names.index], names, strict=True)
-        )
+        label_of = {name: name for name in names}  # a group may be named as an ancestor
+        label_of |= zip(codes["key"][names.index], names, strict=True)
         is_chosen = kind in about.get("labels", {}).get("labels", {})
         new = codes.iloc[stored:]
         for row, ancestors in new["ancestors"][new["kind"] == kind].items():

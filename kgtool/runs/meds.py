@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from kgtool.errors import KgtoolError, require_choice
 from kgtool.export.split import hashed
 from kgtool.runs.evaluation import named_evaluation
-from kgtool.runs.run import open_run
+from kgtool.runs.run import PREDICTIONS, open_run
 from kgtool.stored import replacing, require_writable
 from kgtool.workspace import File, Home, Workspace
 
@@ -58,6 +58,8 @@ def write_meds(
     require_choice("split", split, ("test", "validation"))
     require_writable(path := Path(output).resolve())
     source = named_evaluation(run, workspace) or open_run(run, home=workspace)
+    if path.parent == source.path.resolve() and path.name == PREDICTIONS:
+        raise KgtoolError(f"{path} holds the predictions that are read. Name another file.")
     tasks = source.manifest["tasks"]
     binary = [name for name, record in tasks.items() if record["scoring"] == "binary"]
     if not binary:

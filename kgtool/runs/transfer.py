@@ -62,16 +62,14 @@ def overlap_notices(
 ) -> Iterator[str]:
     """Why the ``cohort`` may share patients with the ``export`` that a run ``trained`` on."""
     datasets = trained["dataset"], cohort.about["dataset"]
-    first, second = (
-        DATASETS[each.get("kind", each["dataset"])] for each in (trained, cohort.about)
-    )
+    hospital = _hospital(trained)
     if datasets[0] == datasets[1]:
         if export is None:
             yield "The run's export is not here, so these patients may overlap with its training."
         return
-    if first.hospital and first.hospital == second.hospital:
+    if hospital and hospital == _hospital(cohort.about):
         yield (
-            f"Patients may overlap: {' and '.join(datasets)} are both from {first.hospital}, and "
+            f"Patients may overlap: {' and '.join(datasets)} are both from {hospital}, and "
             "their ids cannot be matched. So this is no external validation."
         )
     if export and trained["facts"]["followed"]:  # or its times are made up, and so recur
@@ -87,15 +85,18 @@ def overlap_notices(
             )
 
 
+def _hospital(about: ExportManifest) -> str | None:
+    """Before format 4 an export had no kind, and its dataset may have any name."""
+    kind = DATASETS.get(about.get("kind", about["dataset"]))
+    return kind.hospital if kind else None
+
+
 def _signatures(visits: pa.Table) -> pd.DataFrame:
     """Each visit's patient and admission, and a hash of its diagnoses that is 0 without any."""
     keys = pc.list_flatten(visits["diagnoses"]).to_pandas()
     total = np.zeros(len(visits), np.uint64)
-    np.add.at(
-        total,
-        owners(list_sizes(visits["diagnoses"])),
-        pd.util.hash_pandas_object(keys, index=False),
-    )
+    visit = owners(list_sizes(visits["diagnoses"]))
+    np.add.at(total, visit, pd.util.hash_pandas_object(keys, index=False))
     columns = {"patient": visits["patient"].to_pandas(), "admitted": seconds(visits["admitted"])}
     return pd.DataFrame(columns | {"diagnoses": total})
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from kgtool.errors import KgtoolError
-from kgtool.export.periods import has_real_dates
+from kgtool.export.periods import data_ends, has_real_dates
 from kgtool.export.split_rules import Rule
 
 
@@ -38,6 +38,15 @@ def test_nothing_from_the_test_period_trains(text):
     assert set(table["split"][is_later]) == {"test", "follow-up"}
     assert set(table["split"][~is_later]) == {"train", "validation"}
     assert set(table["patient"][table["split"] == "test"]).isdisjoint(table["patient"][~is_later])
+
+
+def test_no_test_patient_moves_the_end_of_the_training_data():
+    split, _ = Rule.parse("site").apply(visits(0), "d", real_dates=True)
+    late = {"patient": "late", "split": "test", "site": "s0", "admitted": datetime(2020, 1, 1, 9)}
+    before = data_ends("tables", split)
+    after = data_ends("tables", pa.Table.from_pylist([*split.to_pylist(), late]))
+    assert after["training"] == before["training"] <= before["all"] < after["all"]
+    assert data_ends("mimic4", split) == {}
 
 
 @pytest.mark.parametrize(

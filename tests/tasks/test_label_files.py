@@ -213,6 +213,8 @@ def test_predictions_keep_their_times_and_go_out_as_meds(trained, tmp_path):
     ]
     assert set(table["subject_id"].to_pylist()) == set(test["patient"].astype(int))
     scores = table["boolean_value"], table["predicted_boolean_probability"]
+    with pytest.raises(KgtoolError, match="Name another file"):
+        kgtool.write_meds(run.path / "predictions.parquet", run=run.path)
     reported = run.metrics.query("split == 'test'").set_index("metric")["value"]
     assert reported["auroc"] == pytest.approx(roc_auc_score(*map(np.asarray, scores)))
     assert reported["brier"] == pytest.approx(brier_score_loss(*map(np.asarray, scores)))
