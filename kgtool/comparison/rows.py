@@ -83,8 +83,8 @@ def rows_of(title: str, cells: list[Cell], graphs: list[str], reference: str) ->
         graphs: The graph of each export of the comparison.
         reference: The model that differences are from.
     """
-    values = [_resampled(cell) for cell in cells]
     pooled = [Pooled.of(cell.runs[0], cell.column.task) for cell in cells]
+    values = [_resampled(cell, first) for cell, first in zip(cells, pooled, strict=True)]
     names = [cell.entry.name for cell in cells]
     base = values[names.index(reference)] if reference in names else {}
     rows = []
@@ -112,9 +112,13 @@ def _difference(cell: Cell, groups: list[list[Cell]], tasks: Tasks) -> str:
     return ", ".join(parts) or cell.entry.name
 
 
-def _resampled(cell: Cell) -> dict[str, Array]:
-    """Each metric as ``[seeds, 1 + resamples]``, the samples as they are first."""
-    seeds = [Pooled.of(folds, cell.column.task).resampled() for folds in cell.runs]
+def _resampled(cell: Cell, first: Pooled) -> dict[str, Array]:
+    """Each metric as ``[seeds, 1 + resamples]``, the samples as they are first.
+
+    The ``first`` seed's samples are already read.
+    """
+    seeds = [first.resampled()]
+    seeds += [Pooled.of(folds, cell.column.task).resampled() for folds in cell.runs[1:]]
     return {name: np.stack([each[name] for each in seeds]) for name in cell.stored}
 
 

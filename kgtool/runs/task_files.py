@@ -44,8 +44,9 @@ def tasks_of_run(
     """
     trained = run.manifest["tasks"]
     from_files = [name for name in trained if run.is_label_file(name)]
-    tasks: dict[str, LabelTable | None] = {} if as_list(given) else dict.fromkeys(trained)
-    for each in as_list(given):
+    wanted = as_list(given)
+    tasks: dict[str, LabelTable | None] = {} if wanted else dict.fromkeys(trained)
+    for each in wanted:
         path = Path(each)
         is_meds_folder = each in from_files and any(path.rglob("*.parquet"))
         if (each in trained and not is_meds_folder) or not path.exists():
