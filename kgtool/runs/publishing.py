@@ -17,6 +17,7 @@ from kgtool.cypher import statement
 from kgtool.database import Database, connect, has_database, stored_loads
 from kgtool.database.browsing import BrowserLink, link_to
 from kgtool.errors import KgtoolError
+from kgtool.evaluation import SLOPE
 from kgtool.evaluation.rows import MetricRow
 from kgtool.evaluation.score_text import TOO_FEW, figure
 from kgtool.ragged import as_lists, ranges
@@ -189,5 +190,6 @@ def _batches(table: pa.Table, what: str, size: int) -> Iterator[list[dict[str, A
 
 
 def _metric_caption(row: MetricRow) -> str:
-    value = figure(row["value"], row["metric"])
+    is_share = row["value"] is not None and not row["metric"].startswith(SLOPE)
+    value = f"{row['value']:.1%}" if is_share else figure(row["value"], row["metric"])
     return f"{row['task']} {row['metric']} {TOO_FEW if row['too_few'] else value}"
