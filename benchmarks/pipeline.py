@@ -33,7 +33,7 @@ from kgtool.notes.storage import NoteStore
 from kgtool.text_table import text_table
 from kgtool.workspace import Workspace
 
-ONE_EPOCH = "[pretraining]\nepochs = 1\n[fine_tuning]\nepochs = 1\n"
+ONE_EPOCH = "[fine_tuning]\nepochs = 1\n"
 ONLINE = ("online umls", "online mimic3 tables", "online mimic4", "online mentions")
 _NOTES = """MATCH (visit:Visit)-[:HAS_NOTE]->(note)
     RETURN id(note), note.id, visit.id, toString(note.time)"""

@@ -1,7 +1,7 @@
 """What every model is given. Sizes are Python integers, so no model has to ask the device."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import torch
@@ -100,6 +100,25 @@ class Batch(Tensors):
         """The row of ``x``, ``[visits, width]``, for each sample's last earlier visit, or zero."""
         last = self.sequences[self.sequence, (self.length - 1).clamp(min=0)]
         return x.index_select(0, last) * (self.length > 0)[:, None]
+
+    def thinned(self, dropout: float, *, keep_last: bool) -> "Batch":
+        """Each sample with its own sequence, whose visits are dropped with probability ``dropout``.
+
+        With ``keep_last``, the last one stays.
+        """
+        mask = self.mask
+        kept = torch.rand(mask.shape, device=mask.device) >= dropout
+        if keep_last:
+            kept |= mask.cumsum(1) == self.length[:, None]
+        kept &= mask
+        order = kept.int().argsort(dim=1, descending=True, stable=True)
+        return replace(
+            self,
+            sequences=self.sequences[self.sequence].gather(1, order),
+            sequence_lengths=(mask.size(1),) * len(self),
+            sequence=torch.arange(len(self), device=mask.device),
+            length=kept.sum(1),
+        )
 
     def with_features(self, x: Tensor) -> Tensor:
         """``x``, ``[samples, width]``, followed by the features."""

@@ -53,5 +53,5 @@ class Attentive(Protocol):
 
 @runtime_checkable
 class EmbedsConcepts(Protocol):
-    def concept_embedding(self) -> ConceptEmbedding:
-        """That of the graph's nodes, which is published and explained."""
+    def concept_embedding(self) -> ConceptEmbedding | None:
+        """That of the graph's nodes, if it has one. It is published and explained."""

@@ -140,15 +140,17 @@ class Gbert(VisitNetwork):
     def __init__(self, knowledge: Knowledge, target: Target, options: GbertOptions) -> None:
         width = options.backbone.width
         backbone = _backbone(knowledge.vocabulary, options.backbone)
-        layout = VisitLayout(width, knowledge.vocabulary, target)
+        layout = VisitLayout(width, knowledge.vocabulary.modalities, knowledge.vocabulary, target)
         head = build_head(layout, options.head, concept_width=width)
         freeze_graph = options.fine_tuning.freeze_graph
-        super().__init__(backbone, None, head, target, freeze_graph=freeze_graph)
+        super().__init__(
+            knowledge.vocabulary, backbone, None, head, target, freeze_graph=freeze_graph
+        )
         self.options = options
 
     def pretraining_objective(self, frequencies: Tensor) -> Pretext:
         """Recover masked codes, starting from their ``frequencies``."""
-        vocabulary = self.backbone.vocabulary
+        vocabulary = self.vocabulary
         encoder = self.options.backbone
         backbone = _backbone(vocabulary, encoder)
         return Reconstruction(backbone, encoder.width, self.options.pretraining, frequencies)

@@ -1,8 +1,9 @@
 """What a model is built on: a vocabulary and a concept graph. Neither holds a patient's row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -17,6 +18,8 @@ class Vocabulary:
         keys: Each code's, such as ``ICD9CM:428.0``.
         kinds: Each code's, such as ``diagnosis``.
         ancestors: Each code's, from the nearest up.
+        equivalents: Each code's, in other systems.
+        uses: In how many visits training has each.
         node: Each code's node in the graph.
         known: How many codes training knows.
         inputs: Those that the model reads, and that its training data has.
@@ -25,6 +28,8 @@ class Vocabulary:
     keys: list[str]
     kinds: list[str]
     ancestors: list[list[str]]
+    equivalents: list[list[str]]
+    uses: Tensor
     node: Tensor
     known: int
     inputs: tuple[str, ...]
@@ -79,6 +84,8 @@ class Knowledge:
         edge_weight: ``[edges]``.
         edge_types: The relations.
         x: ``[nodes, width]`` name embeddings, in the graphs that have them.
+        relations: The typed, directed edges: ``source``, ``relation`` and ``target``, by key. Those
+            that are not ``known`` were read for held-out codes, and training must not use them.
     """
 
     vocabulary: Vocabulary
@@ -90,10 +97,19 @@ class Knowledge:
     edge_weight: Tensor
     edge_types: list[EdgeType]
     x: Tensor | None
+    relations: pd.DataFrame
 
     @property
     def nodes(self) -> int:
         return len(self.node_keys)
+
+    def rewired(self) -> "Knowledge":
+        """With the known nodes of each kind shuffled in ``edge_index``, which keeps its shape."""
+        draws = torch.rand(self.known_nodes, generator=torch.Generator().manual_seed(0))
+        kinds = self.node_kind[: self.known_nodes]
+        order = torch.arange(self.nodes)
+        order[kinds.argsort(stable=True)] = (kinds + draws / 2).argsort(stable=True)
+        return replace(self, edge_index=order[self.edge_index])
 
     @cached_property
     def standardised_x(self) -> Tensor | None:

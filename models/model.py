@@ -93,6 +93,10 @@ class Model(nn.Module, Estimator):
         """The ``batch``'s logits and that loss. Override this instead where the two share work."""
         return self(batch), self.auxiliary_loss(batch)
 
+    def penalty(self) -> Tensor | float:
+        """What is added once to the summed loss of all training samples, such as a prior's cost."""
+        return 0
+
     def prepare(self) -> None:
         """Called once the weights are loaded and on their device, before any batch."""
 

@@ -33,6 +33,11 @@ class ModelOptions(Options):
         """The share of the graph's nodes that the model keeps."""
         return 1
 
+    @classmethod
+    def implied(cls, path: str, value: object) -> dict[str, Any]:
+        """What else is set where a user gives the setting at a dotted ``path`` this ``value``."""
+        return {}
+
     def unread(self) -> set[str]:
         """The settings that the values of the others leave without effect, as dotted paths."""
         return set()
@@ -67,9 +72,17 @@ class Schedule(Options):
 
 
 class FineTuning(Schedule):
-    """Batches are of patients. Validation watches the loss or the task's headline ``metric``."""
+    """Batches are of patients. Validation watches the loss or the task's headline ``metric``.
+
+    With ``root_batches``, a batch has at most the square root of the number of patients. Adam's ε
+    is raised by ``damping / (samples √labels)``, so that weights with little evidence move little.
+    Unless ``max_steps`` is 0, the last epoch is the one that reaches so many steps.
+    """
 
     select: Literal["loss", "metric"] = "metric"
+    root_batches: bool = False
+    damping: Amount = 0.0
+    max_steps: Count = 0
 
 
 class NetworkOptions(LearnerOptions):

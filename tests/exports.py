@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kgtool.data.graph import Graph
+from kgtool.data.graph import RELATION_COLUMNS, Graph
 from kgtool.datasets import DATASETS
 from kgtool.export.build import build_graph, store
 from kgtool.export.lab_levels import fit_cuts, with_levels
@@ -35,8 +35,23 @@ SCHEMA = pa.schema({
 })  # fmt: skip
 REASONS = pa.field("drug_reasons", pa.list_(KEYS))
 
+TYPED = [
+    ("ATC:C03A", "may_treat", "ICD9CM:428"),
+    ("ATC:C07AB", "may_treat", "ICD9CM:401.1"),
+    ("ICD9CM:250.1", "may_cause", "ICD9CM:428.1"),
+    ("ICD9CM:428.7", "may_cause", "ICD9CM:401"),
+    ("ICD9CM:001.1", "maps_to", "ICD9CM:486.1"),
+    *((f"ICD9CM:{code}", "is_a", "GROUP:1") for code in ("401.1", "486", "401.83")),
+]
+
 # Settings under which mmugl trains in a fraction of a second.
 TINY = {
+    "precision": "fp32",
+    "head": {"hidden": [16], "pooled_width": 16},
+    "fine_tuning": {"epochs": 2, "min_batches": 2},
+}
+# Likewise with the paper's GNN, encoder and pretraining.
+TINY_BACKBONE = {
     "precision": "fp32",
     "backbone": {"width": 16, "feed_forward": 16},
     "pretraining": {"epochs": 1, "min_batches": 2, "decoder": [8, 8]},
@@ -65,7 +80,10 @@ def visit(day, diagnoses, drugs=(), notes=(), *, stay=3, **facts):
 
 
 def make_export(folder, patients, graph="umls", protocol="strict", **about):
-    """``patients`` maps an id to its split and its visits. ``labels`` is a label file's text."""
+    """``patients`` maps an id to its split and its visits. ``labels`` is a label file's text.
+
+    ``typed`` has edges as (source, relation, target). Those that are mappings make equivalents.
+    """
     rows = [
         _row(id_, split, position, each)
         for id_, (split, visits) in sorted(patients.items())
@@ -85,10 +103,11 @@ def make_export(folder, patients, graph="umls", protocol="strict", **about):
     about["lab_cuts"] = fit_cuts(records.visits)
     records = with_levels(records, about["lab_cuts"])
     extra = list(about.pop("relations", ()))
+    typed = about.pop("typed", TYPED)
     built = build_graph(records, graph, protocol, None, lambda _: _relations(records.tree) + extra)
     if graph == "umls":
         x = np.stack([_vector(name) for name in built.nodes["name"]])
-        built = Graph(built.nodes, built.codes, built.edges, x)
+        built = _with_typed(Graph(built.nodes, built.codes, built.edges, x), typed)
     if text := about.pop("labels", None):
         with TemporaryDirectory() as scratch:
             Path(scratch, "labels.csv").write_text(text)
@@ -105,6 +124,17 @@ def make_export(folder, patients, graph="umls", protocol="strict", **about):
         records,
         about | {"graph": graph, "protocol": protocol},
     )
+
+
+def _with_typed(graph, typed):
+    new = set(graph.codes["key"][~graph.codes["known"]])
+    rows = [(a, a, relation, b, b, None) for a, relation, b in typed]
+    relations = pd.DataFrame(rows, columns=RELATION_COLUMNS, dtype="str")
+    relations["known"] = ~relations["source"].isin(new)
+    mapped = [(a, b) for a, relation, b in typed if relation == "maps_to"]
+    others = [[b for a, b in mapped if a == key] for key in graph.codes["key"]]
+    codes = graph.codes.assign(equivalents=pd.Series(others, dtype=object))
+    return replace(graph, codes=codes, relations=relations)
 
 
 def random_patients(seed, count=30):

@@ -14,25 +14,40 @@ from kgtool.training.pretexts import code_frequencies, pretraining_stage
 from kgtool.training.settings import defaults, flattened, make_problems
 from kgtool.training.supervised import fine_tuning_stage
 from kgtool.workspace import Workspace
-from tests.exports import TINY
+from tests.exports import TINY, TINY_BACKBONE
 
 FEW_TREES = {"trees": {"num_iterations": 10, "min_data_in_leaf": 2}, "min_positives": 2}
 NOTHING_RANDOM = {
     "backbone": {"dropout": 0},
     "pretraining": {"masking": 0, "learning_rate": 0},
     "head": {"dropout": 0, "token_dropout": 0},
+    "head.visit_dropout": 0,
     "fine_tuning": {"learning_rate": 0},
 }
 
 
 def own_settings(model, *changes):
-    """Those of the changes that the model has."""
-    own = defaults(Configuration(model).architecture("diagnosis").options)
-    return {path: value for each in changes for path, value in flattened(each, own) if path in own}
+    """Those of the changes that the model has. They bring in no backbone unless they say so."""
+    settings = Configuration(model).settings("diagnosis")
+    own = defaults(settings.architecture.options)
+    found = {path: value for each in changes for path, value in flattened(each, own) if path in own}
+    if found.get("backbone.enabled", has_backbone(model)):
+        return found
+    return {
+        path: value for path, value in found.items() if "backbone.enabled" not in settings.options.implied(path, value)
+    }
+
+
+def has_backbone(model):
+    return (
+        Configuration(model).settings("diagnosis").values().get("backbone", {}).get("enabled", True)
+    )
 
 
 def tiny(model, *changes):
-    return own_settings(model, TINY, FEW_TREES, *changes)
+    return own_settings(
+        model, TINY_BACKBONE, {} if has_backbone(model) else TINY, FEW_TREES, *changes
+    )
 
 
 def settings_of(model, task, *changes):
@@ -57,8 +72,11 @@ def stages(export, model, tasks, hardware, *changes):
     for task in tasks:
         options = settings_of(model, task, *changes).options
         problem, network = built(export, model, task, *changes)
-        yield fine_tuning_stage(network, problem, "loss", hardware), options.fine_tuning
-    if hasattr(network, "pretraining_objective"):
+        yield (
+            fine_tuning_stage(network, problem, options.fine_tuning, hardware),
+            options.fine_tuning,
+        )
+    if hasattr(network, "pretraining_objective") and options.pretrains:
         objective = network.pretraining_objective(code_frequencies(problem.inputs))
         yield pretraining_stage(objective, problem.inputs, "fp32", hardware), options.pretraining
 

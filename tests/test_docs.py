@@ -22,7 +22,7 @@ from kgtool.demo.run import ENCODER
 from kgtool.export import build, command
 from kgtool.training import config
 from kgtool.training.sources import Layer
-from tests.exports import TINY
+from tests.exports import TINY_BACKBONE
 from tests.files import write_gbert, write_mimic3
 from tests.graphs import wipe
 from tests.problems import FEW_TREES
@@ -86,7 +86,7 @@ def folder(server_home, tmp_path_factory):
 
     def configure_tiny(configuration, *sources, **name):
         configure(configuration, *sources, **name)
-        configuration.layers.append(Layer(TINY | FEW_TREES, "tiny", preset="tiny"))
+        configuration.layers.append(Layer(TINY_BACKBONE | FEW_TREES, "tiny", preset="tiny"))
 
     def choose_first(db, wanted):
         """A page does not know of the dataset that an earlier one has evaluated on."""

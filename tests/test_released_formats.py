@@ -17,7 +17,7 @@ from kgtool.comparison.table import Comparison
 from kgtool.demo.run import ENCODER
 from kgtool.errors import KgtoolError
 from kgtool.workspace import INTERNAL
-from tests.exports import TINY
+from tests.exports import TINY_BACKBONE
 from tests.files import write_mimic3
 from tests.graphs import snapshot, wipe
 
@@ -53,7 +53,7 @@ def released(server_home, tmp_path_factory):
         (folder / package).rename(folder / "kgtool" / package)
     wipe(server_home)
     shutil.rmtree(server_home.root / INTERNAL)
-    script = SCRIPT.format(home=str(server_home.root), encoder=ENCODER, config=TINY)
+    script = SCRIPT.format(home=str(server_home.root), encoder=ENCODER, config=TINY_BACKBONE)
     subprocess.run([sys.executable, "-c", script], cwd=folder, check=True)
     return folder
 
@@ -74,7 +74,7 @@ def test_the_graph_opens_and_its_files_load_as_unchanged(home, released):
 def test_the_export_holds_what_a_new_one_does(home):
     old = kgtool.open_export(home=home)
     new = kgtool.export_graph(encoder=ENCODER, home=home)
-    assert (old.manifest["format"], new.manifest["format"]) == (1, 4)
+    assert (old.manifest["format"], new.manifest["format"]) == (1, 5)
     columns = [name for name in new.visits.column_names if "procedure" not in name]
     assert old.visits.select(columns).equals(new.visits.select(columns))
     assert old.manifest["inputs"] == new.manifest["inputs"] | {"procedures": 0}

@@ -23,6 +23,8 @@ from tests.problems import AtOneDay, built, problem_of, seen, tiny
 GRAPHS = ("umls", "icd-atc-co", "icd-atc")
 CASES = list(zip(preset_names(), cycle(GRAPHS), cycle(TASKS)))
 CASES += [("mmugl", graph, task) for graph, task in zip(cycle(GRAPHS), TASKS)]
+CASES += [(model, "umls", "medication") for model in ("rewired", "no-graph")]
+CASES += [("mmugl", "umls", "diagnosis")]
 CASES = [
     (model, graph, "diagnosis" if model == "last-visit" else task) for model, graph, task in CASES
 ]

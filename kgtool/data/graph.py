@@ -13,7 +13,15 @@ import safetensors.numpy
 from kgtool.modalities import Modality
 from kgtool.ragged import Array
 
-GRAPH_FILES = ("nodes.parquet", "codes.parquet", "graph.safetensors", "taxonomy.parquet")
+_TABLES = ("taxonomy", "relations")  # earlier formats lack them
+GRAPH_FILES = (
+    "nodes.parquet",
+    "codes.parquet",
+    "graph.safetensors",
+    *(f"{name}.parquet" for name in _TABLES),
+)
+RELATION_COLUMNS = ["source", "source_name", "relation", "target", "target_name", "ingredient"]
+_NO_RELATIONS = pd.DataFrame(columns=RELATION_COLUMNS, dtype="str").assign(known=False)
 EdgeType = tuple[str, str, str]
 
 
@@ -34,12 +42,16 @@ class Graph:
     Attributes:
         nodes: key, name, kind and known. ``only_for`` has the kinds of code, such as ``procedure``,
             without all of which training would not know the node.
-        codes: key, name, kind, known, label, node, ancestors, and its equivalents in other
-            systems. With a list of labels, also what it is listed as, and any group.
+        codes: key, name, kind, known, uses in the known visits, label, node, ancestors, and its
+            equivalents in other systems. With a list of labels, also what it is listed as, and any
+            group.
         edges: By PyG's edge type.
         x: The nodes' name embeddings, in the graphs that have them.
         taxonomy: The key and name of the codes, of their equivalents, and of every code and concept
             above those, in a row for each parent. It serves conditions, and no model reads it.
+        relations: Typed, directed edges between the keys of codes and concepts, which need not be
+            nodes. A drug class has those of its ingredients, each with that ``ingredient``'s name.
+            Those that are ``known`` were read for known codes.
     """
 
     nodes: pd.DataFrame
@@ -49,6 +61,7 @@ class Graph:
     taxonomy: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["key", "name", "parent"], dtype="str")
     )
+    relations: pd.DataFrame = field(default_factory=_NO_RELATIONS.copy)
 
     @property
     def equivalents(self) -> list[Any]:
@@ -67,9 +80,15 @@ class Graph:
         nodes = pd.read_parquet(folder / "nodes.parquet")
         if "only_for" not in nodes:  # before format 3, which brought procedures
             nodes["only_for"] = pd.Series(dtype="str")
-        graph = cls(nodes, pd.read_parquet(folder / "codes.parquet"), edges, tensors.get("x"))
-        taxonomy = folder / "taxonomy.parquet"
-        return replace(graph, taxonomy=pd.read_parquet(taxonomy)) if taxonomy.exists() else graph
+        codes = pd.read_parquet(folder / "codes.parquet")
+        if "uses" not in codes:  # before format 5
+            codes["uses"] = codes["known"].astype(int)
+        graph = cls(nodes, codes, edges, tensors.get("x"))
+        files = {name: folder / f"{name}.parquet" for name in _TABLES}
+        tables: dict[str, Any] = {
+            name: pd.read_parquet(file) for name, file in files.items() if file.exists()
+        }
+        return replace(graph, **tables)
 
     def write(self, folder: Path) -> None:
         """Write the ``GRAPH_FILES`` into ``folder``."""
@@ -80,7 +99,8 @@ class Graph:
                 tensors[".".join([*edge_type, "weight"])] = edges.edge_weight
         self.nodes.to_parquet(folder / "nodes.parquet", index=False)
         self.codes.to_parquet(folder / "codes.parquet", index=False)
-        self.taxonomy.to_parquet(folder / "taxonomy.parquet", index=False)
+        for name in _TABLES:
+            getattr(self, name).to_parquet(folder / f"{name}.parquet", index=False)
         (folder / "graph.safetensors").write_bytes(safetensors.numpy.save(tensors))
 
     def label_names(self, kind: str) -> "pd.Series[str]":

@@ -4,7 +4,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-FORMAT = 4
+FORMAT = 5
 
 
 class Orders(TypedDict):
@@ -31,6 +31,13 @@ class GraphStatistics(TypedDict):
     codes: int
     codes_with_concept_share: float
     mentions: int
+
+
+class RelationStatistics(TypedDict):
+    """The typed ``edges`` by relation, and how many more were met and ``left_out``, by reason."""
+
+    edges: dict[str, int]
+    left_out: dict[str, int]
 
 
 class SplitStatistics(TypedDict):
@@ -102,6 +109,7 @@ class ExportManifest(ExportFacts):
     query: NotRequired[CohortQuery]
     split_rule: NotRequired[SplitRule]
     sources: NotRequired[list[str]]
+    relations: NotRequired[RelationStatistics]
     encoder: NotRequired[str]
     encoder_revision: NotRequired[str | None]
     patients_left_out: NotRequired[int]

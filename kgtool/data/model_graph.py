@@ -54,6 +54,7 @@ class ModelGraph:
             codes=codes.assign(node=row[codes["node"]]),
             edges=edges,
             x=whole.x[order] if whole.x is not None and is_reordered else whole.x,
+            relations=whole.relations,
         )
 
     @cached_property
@@ -63,6 +64,8 @@ class ModelGraph:
             keys=codes["key"].tolist(),
             kinds=codes["kind"].tolist(),
             ancestors=[list(above) for above in codes["ancestors"]],
+            equivalents=[list(own) for own in self.graph.equivalents],
+            uses=torch.tensor(codes["uses"].to_numpy()),
             node=torch.tensor(codes["node"].to_numpy()),
             known=int(codes["known"].sum()),
             inputs=self.preprocessing.inputs,
@@ -91,4 +94,5 @@ class ModelGraph:
                 for name, each in edges.items()
             ],
             x=None if self.graph.x is None else torch.from_numpy(self.graph.x),
+            relations=self.whole.relations,
         )

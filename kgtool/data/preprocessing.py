@@ -9,7 +9,7 @@ from kgtool.data.cohort import Cohort
 from kgtool.data.graph import Graph
 from kgtool.data.links import fit_lift
 from kgtool.data.visits import has_input
-from kgtool.modalities import CODED
+from kgtool.modalities import CODED, INPUTS
 from kgtool.ragged import Array
 
 
@@ -28,6 +28,11 @@ class Preprocessing:
     dropped_nodes: Array
     links: bool
     lift: Array | None
+
+    @classmethod
+    def of_everything(cls) -> "Preprocessing":
+        """That of a model which reads every input and node as it is."""
+        return cls(INPUTS, np.zeros(0, np.int64), links=False, lift=None)
 
     @classmethod
     def fit(

@@ -1,9 +1,10 @@
 """An export's manifest as text."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from kgtool.data.manifest import ExportManifest
+from kgtool.data.manifest import ExportManifest, RelationStatistics
 from kgtool.text_table import text_table
 
 _SPLIT_RULES = {
@@ -24,6 +25,8 @@ def summary(about: ExportManifest) -> str:
         f"{graph['mentions']:,} note concepts in visits",
         f"Visits with each input: {', '.join(shares)}",
     ]
+    if "relations" in about:
+        lines += _relation_lines(about["relations"])
     if query := about.get("query"):
         lines.append(f"{query['name']} keeps {query['kept']:,} of {query['patients']:,} patients.")
     if rule := about.get("split_rule"):
@@ -40,6 +43,14 @@ def summary(about: ExportManifest) -> str:
         [[name, *counts.values()] for name, counts in about["splits"].items()],
     )
     return "\n".join([*lines, "", splits])
+
+
+def _relation_lines(about: RelationStatistics) -> Iterator[str]:
+    counts = Counter(about["edges"])
+    commonest = ", ".join(f"{name} {count:,}" for name, count in counts.most_common(6))
+    yield f"{counts.total():,} typed edges of {len(counts):,} relations: {commonest or 'none'}"
+    for reason, count in about["left_out"].items():
+        yield f"  {count:,} more are left out, as {reason}"
 
 
 def _cohort_lines(flow: dict[str, Any]) -> Iterator[str]:

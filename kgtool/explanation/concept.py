@@ -11,24 +11,23 @@ from kgtool.data.graph import Graph
 from kgtool.database import Database
 from kgtool.database.browsing import BrowserLink
 from kgtool.errors import KgtoolError
-from kgtool.explanation.drawing import ROOT, Drawing, relation_names
+from kgtool.explanation.drawing import ROOT, Drawing, steps_between
+from kgtool.explanation.routes import Route, Routes, Step
+from kgtool.explanation.shared_vectors import Parts, parts_of_code, parts_of_concept
 from kgtool.explanation.subgraph import Faithfulness, explain_node
 from kgtool.loading import current_cui
 from kgtool.models.capabilities import EmbedsConcepts
+from kgtool.models.mmugl.model import pooling_of
+from kgtool.models.mmugl.pooling import SetPooling
 from kgtool.runs.run import Run
 from kgtool.runs.task_model import TaskModel
 from kgtool.text_table import text_table
 
 
 @dataclass(frozen=True)
-class Tie:
-    """An edge of the explanation, which reads from ``source`` to ``target``."""
+class Tie(Step):
+    """An edge of the explanation. Only a GNN's weights have a ``spread``, over its masks."""
 
-    source: str
-    source_name: str
-    relation: str
-    target: str
-    target_name: str
     weight: float
     spread: float
 
@@ -71,30 +70,36 @@ def explain(
 
     ``size``, ``threshold``, ``seed`` and ``seeds`` are as in ``Explainer.concept``.
     """
-    estimator = model.predictor.estimator
-    if not (isinstance(estimator, EmbedsConcepts) and estimator.concept_embedding().depth):
-        raise KgtoolError(f"{run.manifest['model']} has no GNN to explain. Give a --run of mmugl.")
     graph = model.model_graph.graph
-    node = _find(db, graph, concept)
+    estimator = model.predictor.estimator
+    concepts = estimator.concept_embedding() if isinstance(estimator, EmbedsConcepts) else None
+    pooling = pooling_of(estimator)
+    if concepts and concepts.depth:
+        node = _find(db, graph, concept)
+        found = explain_node(concepts, node, size=size, threshold=threshold, seed=seed, seeds=seeds)
+        focus, reach, faithfulness = graph.nodes["key"][node], found.reach, found.faithfulness
+        edges = found.edges
+        steps = steps_between(db, graph, list(zip(edges["far"], edges["near"], strict=True)))
+        facts = zip(steps, edges["weight"], edges["spread"], strict=True)
+        ties = [Tie(**vars(step), weight=mean, spread=spread) for step, mean, spread in facts]
+    elif pooling and pooling.sharing.options.shares:
+        node = _find(db, graph, concept)
+        focus, parts = _parts(db, graph, pooling, node, concept)
+        weights, faithfulness = parts.heaviest(size, threshold, seed)
+        reach = len({end for r in parts.routes for s in r.steps for end in (s.source, s.target)})
+        ties = [Tie(**vars(step), weight=weight, spread=0.0) for step, weight in weights.items()]
+    else:
+        raise KgtoolError(
+            f"{run.manifest['model']} uses no edges to explain. Give a --run of mmugl."
+        )
     keys = graph.nodes["key"]
     names = graph.nodes["name"]
-    found = explain_node(
-        estimator.concept_embedding(), node, size=size, threshold=threshold, seed=seed, seeds=seeds
-    )
-    edges = found.edges
     drawing = Drawing()
-    numbers = {
-        row: drawing.node("Focus" if row == node else "Neighbour", keys[row], names[row])
-        for row in dict.fromkeys([node, *edges["far"]])
-    }
-    drawing.edge(numbers[node], "EXPLAINS", ROOT, "embedding")
-    relations = relation_names(db, list(zip(keys[edges["far"]], keys[edges["near"]], strict=True)))
-    ties = []
-    for edge, (relation, forward) in zip(edges.to_dict("records"), relations, strict=True):
-        a, b = (edge["far"], edge["near"]) if forward else (edge["near"], edge["far"])
-        facts = {"weight": edge["weight"], "spread": edge["spread"]}
-        ties.append(Tie(keys[a], names[a], relation, keys[b], names[b], **facts))
-        drawing.edge(numbers[a], "TIES", numbers[b], f"{relation} {edge['weight']:.2f}", **facts)
+    numbers = {focus: drawing.node("Focus", focus, names[node])}
+    drawing.edge(numbers[focus], "EXPLAINS", ROOT, "embedding")
+    for tie in ties:
+        caption = f"{tie.relation} {tie.weight:.2f}"
+        drawing.tie(tie, numbers, caption, weight=tie.weight, spread=tie.spread)
     subject = {
         "concept": keys[node],
         "task": model.settings.task.name,
@@ -103,14 +108,31 @@ def explain(
         "seed": seed,
         "seeds": seeds,
     }
-    name = f"{len(numbers)} of {found.reach:,} nodes"
+    name = f"{len(numbers)} of {reach:,} nodes"
     dataset = run.manifest["export"]["dataset"]
-    id_, link = drawing.write(
-        db, run, dataset, subject, name, found.faithfulness, reach=found.reach
-    )
-    return ConceptExplanation(
-        id_, keys[node], names[node], found.reach, ties, found.faithfulness, link
-    )
+    id_, link = drawing.write(db, run, dataset, subject, name, faithfulness, reach=reach)
+    return ConceptExplanation(id_, keys[node], names[node], reach, ties, faithfulness, link)
+
+
+def _parts(
+    db: Database, graph: Graph, pooling: SetPooling, node: int, wanted: str
+) -> tuple[str, Parts]:
+    """The key and the parts of the ``wanted`` code of a ``node``, its first, or else the node."""
+    codes = graph.codes[graph.codes["node"] == node]
+    if len(codes):
+        code = codes.index[int(_is_code(codes, wanted.strip().lower()).argmax())]
+        return codes["key"][code], parts_of_code(pooling, Routes(graph, pooling.sharing), code)
+    key = graph.nodes["key"][node]
+    if not pooling.concepts:
+        raise KgtoolError(
+            f"No visit has {wanted} itself, so it has no vector. Give a code under it."
+        )
+
+    def route_to(others: list[int]) -> list[Route]:
+        steps = steps_between(db, graph, [(other, node) for other in others])
+        return [Route(key, [step]) for step in steps]
+
+    return key, parts_of_concept(pooling, node, route_to)
 
 
 def _find(db: Database, graph: Graph, wanted: str) -> int:
@@ -120,9 +142,8 @@ def _find(db: Database, graph: Graph, wanted: str) -> int:
     text = wanted.strip().lower()
     if re.fullmatch(r"c\d{7}", text) and text.upper() not in set(nodes["key"]):
         text = current_cui(db, text).lower()
-    spellings = [codes["key"], codes["key"].str.partition(":")[2], codes["name"]]
     rows = set(nodes.index[_any_equals([nodes["key"], nodes["name"]], text)])
-    rows = rows or set(codes["node"][_any_equals(spellings, text)])
+    rows = rows or set(codes["node"][_is_code(codes, text)])
     if not rows:
         found = db.stream(statement("explain/synonyms"), cuis=nodes["key"].tolist(), name=text)
         rows = set(nodes.index[nodes["key"].isin([cui for (cui,) in found])])
@@ -137,6 +158,10 @@ def _find(db: Database, graph: Graph, wanted: str) -> int:
         else "It holds what the patients' records use."
     )
     raise KgtoolError(f"This run's graph has no concept {wanted}. {hint}")
+
+
+def _is_code(codes: pd.DataFrame, text: str) -> "pd.Series[bool]":
+    return _any_equals([codes["key"], codes["key"].str.partition(":")[2], codes["name"]], text)
 
 
 def _any_equals(columns: "list[pd.Series[str]]", text: str) -> "pd.Series[bool]":

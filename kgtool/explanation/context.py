@@ -32,7 +32,7 @@ class Passage:
 
 
 def named(tokens: pd.DataFrame, graph: Graph) -> pd.DataFrame:
-    """The ``tokens`` with their key, name and node in the ``graph``, and each code's category.
+    """The ``tokens`` with their key, name, known and node in the ``graph``, and codes' category.
 
     That is its highest ancestor that holds under half of the codes of its kind, such as a chapter.
     """
@@ -43,10 +43,10 @@ def named(tokens: pd.DataFrame, graph: Graph) -> pd.DataFrame:
     codes = graph.codes.iloc[tokens["index"][~in_notes]].set_index(tokens.index[~in_notes])
     paths = zip(codes["key"], codes["ancestors"], strict=True)
     categories = [[key, *(each for each in path if each not in broad)][-1] for key, path in paths]
-    codes = codes[["key", "name", "node"]].assign(
+    codes = codes[["key", "name", "known", "node"]].assign(
         category=pd.Series(categories, codes.index, "str")
     )
-    concepts = graph.nodes.iloc[tokens["index"][in_notes]][["key", "name"]].reset_index(
+    concepts = graph.nodes.iloc[tokens["index"][in_notes]][["key", "name", "known"]].reset_index(
         names="node"
     )
     return tokens.join(pd.concat([codes, concepts.set_index(tokens.index[in_notes])]))

@@ -4,9 +4,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from kgtool.cypher import statement
+from kgtool.data.graph import Graph
 from kgtool.database import Database
 from kgtool.database.browsing import BrowserLink, link_to
+from kgtool.explanation.routes import Step
 from kgtool.explanation.subgraph import Faithfulness
+from kgtool.export.lab_levels import without_level
 from kgtool.runs.publishing import write_metrics
 from kgtool.runs.run import Run
 from kgtool.stored import fingerprint
@@ -38,6 +41,17 @@ class Drawing:
         self.edges.append(
             {"tail": tail, "type": type_, "head": head, "facts": {"name": name, **facts}}
         )
+
+    def tie(self, step: Step, drawn: dict[str, int], name: str, **facts: object) -> None:
+        """Add a ``step`` with this ``name`` and ``facts``, and those of its ends that are new.
+
+        ``drawn`` has the number of each key so far, and gains theirs.
+        """
+        for key, title in (step.source, step.source_name), (step.target, step.target_name):
+            if key not in drawn:
+                drawn[key] = self.node("Neighbour", without_level(key), title)
+        if drawn[step.source] != drawn[step.target]:  # a driver is both its code and its concept
+            self.edge(drawn[step.source], "TIES", drawn[step.target], name, **facts)
 
     def write(
         self,
@@ -75,9 +89,16 @@ class Drawing:
         return id_, link_to(db, statement("explain/show"), id=id_)
 
 
-def relation_names(db: Database, pairs: list[tuple[str, str]]) -> list[tuple[str, bool]]:
-    """For each of the ``pairs`` of node keys, its relation's name and whether it reads forwards."""
-    rows = db.read(statement("explain/relation_names"), pairs=[list(pair) for pair in pairs])
-    return [
-        (name, forward) for name, forward in (row["relation"] or ("related", True) for row in rows)
-    ]
+def steps_between(db: Database, graph: Graph, pairs: list[tuple[int, int]]) -> list[Step]:
+    """Each of the ``pairs`` of the ``graph``'s nodes, as their relation in ``db`` reads."""
+    keys = graph.nodes["key"]
+    names = graph.nodes["name"]
+    rows = db.read(
+        statement("explain/relation_names"), pairs=[[keys[a], keys[b]] for a, b in pairs]
+    )
+    steps = []
+    for pair, row in zip(pairs, rows, strict=True):
+        relation, is_forward = row["relation"] or ("related", True)
+        a, b = pair if is_forward else pair[::-1]
+        steps.append(Step(keys[a], names[a], relation, keys[b], names[b]))
+    return steps

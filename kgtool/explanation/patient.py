@@ -16,8 +16,10 @@ from kgtool.database.browsing import BrowserLink
 from kgtool.errors import KgtoolError
 from kgtool.explanation.attribution import attribute, feature_effects
 from kgtool.explanation.context import Passage, mentions, named, passage, tying_paths
-from kgtool.explanation.drawing import ROOT, Drawing, relation_names
+from kgtool.explanation.drawing import ROOT, Drawing, steps_between
+from kgtool.explanation.routes import Route
 from kgtool.explanation.subgraph import Faithfulness
+from kgtool.explanation.token_routes import token_routes
 from kgtool.export.lab_levels import without_level
 from kgtool.modalities import MODALITIES
 from kgtool.ragged import Array
@@ -29,11 +31,16 @@ from kgtool.text_table import text_table
 
 PASSAGES_DRAWN = 3
 TIED_DRIVERS = 6
+NEW = "is a code that training never saw. It counts through"
 
 
 @dataclass(frozen=True)
 class Driver:
-    """``effect`` is what the token adds to the log-odds; ``attention`` its share in its visit."""
+    """``effect`` is what the token adds to the log-odds; ``attention`` its share in its visit.
+
+    A code is ``new`` if training never saw it. ``routes`` are the relations that such a code came
+    through, and any from a code to the label.
+    """
 
     visit: str
     kind: str
@@ -43,6 +50,8 @@ class Driver:
     effect: float
     attention: float | None
     passage: Passage | None
+    new: bool
+    routes: list[Route]
 
     @property
     def title(self) -> str:
@@ -73,6 +82,15 @@ class PatientExplanation:
     faithfulness: Faithfulness
     link: BrowserLink
 
+    @property
+    def route_lines(self) -> list[str]:
+        """Each driver that has routes, and under it those."""
+        lines = []
+        for driver in {each.key: each for each in self.drivers if each.routes}.values():
+            lines.append(f"{driver.name} {NEW if driver.new else 'is related to the label'}:")
+            lines += [f"  {route}" for route in driver.routes]
+        return lines
+
     def __str__(self) -> str:
         rows = [
             [d.visit, d.kind, d.title, f"{d.effect:+.2f}", _quote(d.passage)] for d in self.drivers
@@ -81,11 +99,13 @@ class PatientExplanation:
             ["", "patient", name, f"{effect:+.2f}", ""] for name, effect in self.features.items()
         ]
         check = self.faithfulness
+        through = "\n".join([*self.route_lines, "", ""]).lstrip()
         when = f", at {self.time}" if self.time else ""
         return (
             f"Patient {self.patient}, visit {self.visit}{when}: {self.label} {self.score:.0%}. "
             "An effect is what something adds to the log-odds.\n\n"
             f"{text_table(['visit', 'kind', 'what', 'effect', 'passage'], rows)}\n\n"
+            f"{through}"
             f"Removing the {check.removed} that point the leading way changes the log-odds by "
             f"{check.effect:.2f}. As many at random: {check.random_effect:.2f}.\n{self.link}"
         )
@@ -128,7 +148,10 @@ def explain(
     if (cohort.strict or timing.anytime) and "notes" not in timing.uncut:
         notes = notes[~(notes["time"].astype(float) > timing.until[point])]
     leading = tokens.head(size).dropna(subset="effect").query("effect != 0")
-    drivers = [_driver(token, notes) for _, token in leading.iterrows()]
+    routes = token_routes(model, leading, found.label)
+    drivers = [
+        _driver(token, notes, routes.get(token["key"], [])) for _, token in leading.iterrows()
+    ]
     paths = tying_paths(graph, leading["node"].drop_duplicates().head(TIED_DRIVERS).tolist())
 
     key = model.labels[found.label]
@@ -202,7 +225,7 @@ def _choose_label(labels: list[str], wanted: str | None) -> int | None:
     return rows[0]
 
 
-def _driver(token: "pd.Series[Any]", notes: pd.DataFrame) -> Driver:
+def _driver(token: "pd.Series[Any]", notes: pd.DataFrame, routes: list[Route]) -> Driver:
     own = notes[
         (notes[["visit", "key", "negated"]] == token[["visit", "key", "negated"]]).all(axis=1)
     ]
@@ -216,6 +239,8 @@ def _driver(token: "pd.Series[Any]", notes: pd.DataFrame) -> Driver:
         facts["effect"],
         None if np.isnan(facts["attention"]) else facts["attention"],
         passage(own.iloc[0]) if len(own) and facts["modality"] == "notes" else None,
+        not facts["known"],
+        routes,
     )
 
 
@@ -248,7 +273,7 @@ def _draw(
 ) -> Drawing:
     drawing = Drawing()
     stays: dict[str, int] = {}
-    drawn: dict[int, int] = {}
+    drawn: dict[str, int] = {}
     quoted = [driver for driver in drivers if driver.passage][:PASSAGES_DRAWN]
     for driver, node in zip(drivers, nodes, strict=True):
         if (id_ := driver.visit) not in stays:
@@ -271,21 +296,17 @@ def _draw(
             **quote,
         )
         drawing.edge(number, "EXPLAINS", stays[id_], f"{driver.effect:+.2f}", effect=driver.effect)
-        drawn.setdefault(node, number)
+        for key in (driver.key, graph.nodes["key"][node]):
+            drawn.setdefault(key, number)
         if driver.passage and driver in quoted:
             source = drawing.node(
                 "Passage", driver.passage.note, _quote(driver.passage, 13), **quote
             )
             drawing.edge(source, "QUOTES", number, "note")
-    keys = graph.nodes["key"]
-    names = graph.nodes["name"]
-    steps = list({frozenset(step): step for path in paths for step in pairwise(path)}.values())
-    for (a, b), (name, forward) in zip(
-        steps, relation_names(db, [(keys[a], keys[b]) for a, b in steps]), strict=True
-    ):
-        for node in {a, b} - drawn.keys():
-            drawn[node] = drawing.node("Neighbour", keys[node], names[node])
-        drawing.edge(drawn[a if forward else b], "TIES", drawn[b if forward else a], name)
+    pairs = list({frozenset(pair): pair for path in paths for pair in pairwise(path)}.values())
+    routed = [step for driver in drivers for route in driver.routes for step in route.steps]
+    for step in dict.fromkeys(routed + steps_between(db, graph, pairs)):
+        drawing.tie(step, drawn, step.relation)
     return drawing
 
 

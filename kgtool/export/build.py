@@ -27,6 +27,7 @@ from kgtool.export.names import NameEncoder
 from kgtool.export.periods import data_ends
 from kgtool.export.records import Records, lacking_parts
 from kgtool.export.taxonomy import Taxonomy, read_taxonomy
+from kgtool.export.typed_edges import TypedEdges
 from kgtool.export.vocabulary import code_table
 from kgtool.parallel import in_threads
 from kgtool.ragged import in_parts
@@ -58,8 +59,8 @@ class Builder:
     published: PublishedCohort | None = None
     _taxonomy: Taxonomy | None = None
 
-    def build(self, visits: pa.Table, parent: Path) -> Export:
-        """Export the ``visits``, which have their split, to a folder in ``parent``."""
+    def build(self, visits: pa.Table) -> "Draft":
+        """Read all that an export of the ``visits``, which have their split, needs."""
         load = self.loads[self.about["dataset"]]
         loaded = umls_sources(self.loads)
         training = training_visits(visits)
@@ -91,17 +92,47 @@ class Builder:
         if self._taxonomy is None:  # it does not depend on the split
             self._taxonomy = read_taxonomy(self.db, graph.codes, about.get("sources"), loaded)
         graph = self._taxonomy.added_to(graph)
-        if about["graph"] == "umls":
-            # Apart, so that not even the rounding of a known name depends on a held-out patient.
-            parts = graph.nodes.groupby("known", sort=False)["name"]
-            x = np.concatenate([self._names.embed(part.tolist()) for _, part in parts])
-            graph = replace(graph, x=x)
-            about |= {"encoder": self._names.encoder, "encoder_revision": self._names.revision}
-        return store(parent, graph, records, about)
+        if about["graph"] != "umls":
+            return Draft(graph, records, about, None)
+        typed = TypedEdges(self.db, about["sources"], loaded)
+        graph = replace(graph, relations=typed.around(graph))
+        counts = graph.relations["relation"].value_counts().sort_index().to_dict()
+        about["relations"] = {"edges": counts, "left_out": typed.left_out}
+        return Draft(graph, records, about, self._names)
 
     @cached_property
     def _names(self) -> NameEncoder:
         return NameEncoder(self.encoder, self.db.workspace.folder("embeddings"), self.device)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An export but for its name vectors, which may take long and need no database.
+
+    Attributes:
+        graph: Its graph.
+        records: Its patients.
+        about: The entries of its manifest.
+        names: What embeds the names, if the graph has any.
+    """
+
+    graph: Graph
+    records: Records
+    about: dict[str, Any]
+    names: NameEncoder | None
+
+    def write(self, parent: Path) -> Export:
+        """Finish it, in a folder in ``parent``."""
+        if self.names is None:
+            return store(parent, self.graph, self.records, self.about)
+        # Apart, so that not even the rounding of a known name depends on a held-out patient.
+        parts = self.graph.nodes.groupby("known", sort=False)["name"]
+        x = np.concatenate([self.names.embed(part.tolist()) for _, part in parts])
+        about = self.about | {
+            "encoder": self.names.encoder,
+            "encoder_revision": self.names.revision,
+        }
+        return store(parent, replace(self.graph, x=x), self.records, about)
 
 
 def with_order_times(records: Records, dates_only: bool) -> Records:

@@ -106,7 +106,8 @@ def export_graph(
         else:
             visits, about["patients_left_out"] = with_split(records.visits, chosen)
         builder = Builder(db, loads, about, records, os.fspath(encoder), device, listed, published)
-        return builder.build(visits, workspace.folder("exports"))
+        draft = builder.build(visits)
+    return draft.write(workspace.folder("exports"))
 
 
 def _choose_dataset(db: Database, wanted: str | None) -> str:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from kgtool.data.cohort import Cohort
 from kgtool.data.export import Export
-from kgtool.data.graph import Edges, Graph, rows_of
+from kgtool.data.graph import RELATION_COLUMNS, Edges, Graph, rows_of
 from kgtool.data.manifest import ExportManifest
 from kgtool.data.order_dates import admissions_are_dates, orders_are_dates
 from kgtool.data.visits import FAR_FUTURE, UPCOMING, with_column
@@ -33,6 +33,7 @@ from kgtool.export.provenance import (
 )
 from kgtool.export.records import Records, all_patients, read_records
 from kgtool.export.taxonomy import read_taxonomy
+from kgtool.export.typed_edges import TypedEdges
 from kgtool.export.vocabulary import code_table, known_first
 from kgtool.modalities import FEATURES
 
@@ -166,6 +167,10 @@ def _extend(
     graph = _splice(stored, replace(fresh, codes=used.assign(node=nodes)))
     added = graph.codes.iloc[len(stored.codes) :]
     graph = read_taxonomy(db, added, about.get("sources"), loaded_sources).added_to(graph)
+    if "relations" in about:
+        typed = TypedEdges(db, about["sources"], loaded_sources).around(graph, len(stored.codes))
+        relations = pd.concat([stored.relations, typed]).drop_duplicates(RELATION_COLUMNS)
+        graph = replace(graph, relations=relations.reset_index(drop=True))
     if stored.x is None or len(graph.nodes) == len(stored.nodes):
         return graph
     encoder = NameEncoder(about["encoder"], db.workspace.folder("embeddings"), "cpu")

@@ -47,7 +47,7 @@ def fold_exports(export: Export, folds: int, workspace: Workspace) -> list[Expor
                     for patient, own in fold_of.items()
                 }
                 parents[fold].mkdir(mode=0o700, exist_ok=True)
-                builder.build(with_split(builder.records.visits, chosen)[0], parents[fold])
+                builder.build(with_split(builder.records.visits, chosen)[0]).write(parents[fold])
     folders = [finished(parent, "manifest.json")[-1] for parent in parents]
     return [open_export(folder, home=workspace) for folder in folders]
 

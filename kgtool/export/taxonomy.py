@@ -13,9 +13,8 @@ from kgtool.data.graph import Graph
 from kgtool.database import Database
 from kgtool.parallel import in_threads
 from kgtool.ragged import in_parts
+from kgtool.relation_roles import SAME
 from kgtool.sources import DEFAULT
-
-SAME = ["maps_to", "mapped_to", "mapped_from", "equivalent_to", "same_as"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def read_taxonomy(
     wanted = [[*key.split(":", 1), key in used] for key in keys]
     node_of: dict[str, int] = {}
     direct = {}
-    for key, id_, others in _read(db, "equivalents", "codes", wanted, same=SAME):
+    for key, id_, others in read_in_parts(db, "equivalents", "codes", wanted, same=SAME):
         node_of |= {key: id_, **dict(others)}
         direct[key] = sorted({other for other, _ in others})
     equivalents = {
@@ -81,7 +80,7 @@ def _nearest(kind: str, lineage: Iterable[list[str]]) -> list[str]:
 def _above(db: Database, nodes: set[int], own: dict[str, list[str]]) -> pd.DataFrame:
     found: dict[int, Any] = {}
     while nodes:
-        rows = _read(db, "parents", "nodes", sorted(nodes), **own)
+        rows = read_in_parts(db, "parents", "nodes", sorted(nodes), **own)
         found |= {row[0]: row[1:] for row in rows}
         nodes = {parent for row in rows for parent in row[3] if parent not in found}
     table = [
@@ -93,7 +92,14 @@ def _above(db: Database, nodes: set[int], own: dict[str, list[str]]) -> pd.DataF
     return frame.sort_values(["key", "parent"], ignore_index=True)
 
 
-def _read(db: Database, query: str, name: str, items: list[Any], **others: Any) -> list[Any]:
+def read_in_parts(
+    db: Database, query: str, name: str, items: list[Any], **others: Any
+) -> list[Any]:
+    """What a ``query`` collects in ``db`` for the ``items``, which are its parameter ``name``.
+
+    Its ``others`` are the same for each part.
+    """
+
     def read(part: list[Any]) -> list[Any]:
         return db.collected(statement(f"export/{query}"), **{name: part}, **others)
 

@@ -5,6 +5,7 @@ from functools import cache
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgtool.data.visits import keys_in
 from kgtool.modalities import CODED
@@ -13,7 +14,7 @@ from kgtool.modalities import CODED
 def code_table(
     visits: pa.Table, known_visits: pa.Table, tree: pd.DataFrame, drug_labels: list[str] | None
 ) -> pd.DataFrame:
-    """The codes in use, known ones first, each with its ancestors from the nearest up.
+    """The codes in use, known ones first, each with its uses and its ancestors from the nearest up.
 
     Args:
         visits: All of them.
@@ -25,12 +26,14 @@ def code_table(
     fixed = {f"ATC:{code}" for code in drug_labels or ()}
     rows = []
     for kind, modality in CODED.items():
-        known = keys_in(known_visits, modality.column)
+        uses = pc.value_counts(pc.list_flatten(known_visits[modality.column]))
+        known = dict(zip(uses.field(0).to_pylist(), uses.field(1).to_pylist(), strict=True))
         labels = fixed if fixed and kind == "drug" else known
         for key in keys_in(visits, modality.column):
-            rows.append((key, kind, key in known, modality.core and key in labels, ancestors(key)))
-    codes = pd.DataFrame(rows, columns=["key", "kind", "known", "label", "ancestors"])
-    codes = codes.astype({"key": "str", "kind": "str", "known": bool, "label": bool})
+            is_label = modality.core and key in labels
+            rows.append((key, kind, key in known, known.get(key, 0), is_label, ancestors(key)))
+    codes = pd.DataFrame(rows, columns=["key", "kind", "known", "uses", "label", "ancestors"])
+    codes = codes.astype({"key": "str", "kind": "str", "known": bool, "uses": int, "label": bool})
     codes.insert(1, "name", codes["key"].map(tree["name"]))
     return known_first(codes.assign(has_concept=codes["key"].map(tree["cui"]).notna()))
 

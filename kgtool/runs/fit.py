@@ -13,7 +13,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
@@ -32,14 +31,13 @@ from kgtool.evaluation.results import (
     metric_rows,
     prediction_table,
 )
-from kgtool.models.capabilities import EmbedsConcepts
-from kgtool.models.graph.concepts import ConceptEmbedding
 from kgtool.models.options import NetworkOptions
 from kgtool.plugins import names_a_class
 from kgtool.runs.fitted import Fitted
 from kgtool.runs.manifest import FORMAT, EpochRecord, PretrainingRecord, TaskRecord
 from kgtool.runs.probe import probe
 from kgtool.runs.run import EXPORT_MANIFEST, LABELS, PREDICTIONS, VECTORS, Run, read_run
+from kgtool.runs.vectors import save_vectors
 from kgtool.stored import fingerprint, now, read_manifest, replacing, write_manifest
 from kgtool.tasks.label_file import LabelFile
 from kgtool.tasks.task import UnsupportedTask
@@ -185,9 +183,8 @@ def _fit_task(job: TrainingJob, folder: Path) -> None:
     fitted.save(folder / f"{problem.name}.fitted.safetensors")
     if isinstance(problem.task, LabelFile):
         problem.task.table.save(folder / f"{problem.name}{LABELS}")
-    if isinstance(estimator, EmbedsConcepts) and not (folder / VECTORS).exists():
-        keys = model_graph.knowledge.node_keys
-        _save_vectors(estimator.concept_embedding(), keys, folder / VECTORS)
+    if not (folder / VECTORS).exists():
+        save_vectors(estimator, model_graph.knowledge, folder / VECTORS)
     for_resampling(problem, scores["test"]).save(folder / f"{problem.name}.scores.safetensors")
     part = folder / "unfinished" / problem.name
     pq.write_table(prediction_table(problem, scores), part.with_suffix(".parquet"))
@@ -229,16 +226,6 @@ def _record(job: TrainingJob, thresholds: Thresholds) -> TaskRecord:
         epochs=[cast(EpochRecord, asdict(epoch)) for epoch in job.epochs],
         seconds=time.monotonic() - job.started,
     )
-
-
-@torch.no_grad()
-def _save_vectors(concepts: ConceptEmbedding, keys: list[str], path: Path) -> None:
-    """The known nodes' embeddings, less their mean, which would make all of them look alike."""
-    table = (concepts.table() if concepts.frozen is None else concepts.frozen)[: concepts.known]
-    vectors = (table - table.mean(0)).half().cpu().numpy()
-    column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
-    with replacing(path) as scratch:
-        pq.write_table(pa.table({"key": keys[: len(table)], "vector": column}), scratch)
 
 
 def _keep_graph(export: Export, folder: Path) -> None:

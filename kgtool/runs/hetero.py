@@ -13,7 +13,7 @@ from kgtool.data.model_graph import ModelGraph
 from kgtool.data.preprocessing import Preprocessing
 from kgtool.data.samples import samples_of
 from kgtool.errors import KgtoolError
-from kgtool.modalities import INPUTS, MODALITIES
+from kgtool.modalities import MODALITIES
 from kgtool.ragged import Array, owners, ranges
 from kgtool.runs.task_files import chosen_tasks
 from kgtool.tasks import Task
@@ -82,8 +82,7 @@ def _add_samples(data: HeteroData, question: Question) -> None:
     """The visits are then those that the samples see, each as far as it was known."""
     cohort = question.cohort
     labels = question.labels
-    everything = Preprocessing(INPUTS, np.zeros(0, np.int64), links=False, lift=None)
-    inputs = Inputs(cohort, ModelGraph(cohort.graph, everything))
+    inputs = Inputs(cohort, ModelGraph(cohort.graph, Preprocessing.of_everything()))
     samples = samples_of(inputs, question.timing, labels.truth, np.flatnonzero(question.eligible))
     sizes = {name: samples.views[:, inputs.column(name)] for name in inputs.events}
     _add_visits(data, cohort, samples.views[:, 0], sizes)

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from kgtool.data.manifest import ExportFacts
 from kgtool.evaluation.rows import MetricRow
 
-FORMAT = 4
+FORMAT = 5
 
 
 class EpochRecord(TypedDict):

@@ -10,10 +10,13 @@ import pyarrow.compute as pc
 from kgtool.data.cohort import Cohort
 from kgtool.data.export import Export
 from kgtool.data.manifest import ExportManifest
+from kgtool.data.model_graph import ModelGraph
 from kgtool.data.order_dates import DAY
+from kgtool.data.preprocessing import Preprocessing
 from kgtool.data.visits import seconds
 from kgtool.datasets import DATASETS
 from kgtool.modalities import CODED
+from kgtool.models.graph.lineage import Lineage
 from kgtool.ragged import list_sizes, owners
 from kgtool.runs.evaluation import Coverage
 
@@ -21,7 +24,8 @@ from kgtool.runs.evaluation import Coverage
 def coverage(cohort: Cohort) -> list[Coverage]:
     """For each kind of code in a ``cohort`` that is on a run's graph.
 
-    A new code is reached if it has a known concept, or an edge from one that is not just a root.
+    A new code is reached if it has a stand-in, a known concept, or an edge from one that is not
+    just a root.
     """
     graph = cohort.graph
     system, _, code = (graph.nodes["key"].str.partition(":")[column] for column in range(3))
@@ -30,7 +34,8 @@ def coverage(cohort: Cohort) -> list[Coverage]:
     is_reached = is_known.copy()
     is_reached[target[(is_known & (system != code).to_numpy())[source]]] = True
     known = graph.codes["known"].to_numpy()
-    reached = is_reached[graph.codes["node"]] & ~known
+    stand_ins = Lineage(ModelGraph(graph, Preprocessing.of_everything()).knowledge).stand_ins
+    reached = (is_reached[graph.codes["node"]] | (stand_ins.sum(axis=1) > 0)) & ~known
     groups = {"known": known, "reached": reached, "unplaced": ~known & ~reached}
     rows = []
     for kind, modality in CODED.items():

@@ -58,8 +58,10 @@ class Configuration:
         values = defaults(architecture.options) | defaults(kind)
         read: dict[Given, bool] = {}
         pending: list[Given] = []
+        explicit: set[str] = set()
         for layer, scope, table in self._tables(task):
             changed = []
+            implied: dict[str, Any] = {}
             for path, value in _in_order(flattened(table, values)):
                 given = Given(layer.origin, scope, path)
                 if path in ("inputs", "notes"):
@@ -69,10 +71,13 @@ class Configuration:
                 elif path in values:
                     changed += [given] if _differs(value, values[path]) else []
                     values[path] = value
+                    implied |= {} if layer.preset else architecture.options.implied(path, value)
+                    explicit |= set() if layer.preset else {path}
                     own = {given: True}
                 else:
                     own = {given: path == "architecture"}
                 read |= {} if layer.preset else own
+            values |= {path: value for path, value in implied.items() if path not in explicit}
             if not layer.preset:  # a later layer may yet give these an effect
                 unread = _unread(architecture, values)
                 pending += [given for given in changed if given.path in unread]

@@ -68,7 +68,7 @@ class TrainingJob:
                 model, inputs, self.settings, self.seed, self.hardware, self.cache, self.callback
             )
             self.started = time.monotonic()
-        stage = fine_tuning_stage(model, self.problem, options.fine_tuning.select, self.hardware)
+        stage = fine_tuning_stage(model, self.problem, options.fine_tuning, self.hardware)
         if any(weight.requires_grad for weight in model.parameters()):
             trainer = Trainer(stage, options.fine_tuning, self.hardware, options.precision)
             self.epochs = trainer.fit(

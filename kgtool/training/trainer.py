@@ -38,7 +38,9 @@ class Stage:
     ``objective(*batch(rows))`` is the mean loss of those rows. ``groups`` are the rows that stay in
     one batch, such as a patient's samples. ``validate`` gives a cost to minimise, if there is one.
     Training the GNN of a ``large_graph`` is what takes the most memory. An objective that
-    ``supports_cuda_graph`` takes padded batches, and reads nothing from the device.
+    ``supports_cuda_graph`` takes padded batches, and reads nothing from the device. A batch has at
+    most ``largest_batch`` groups, the last epoch is the one that reaches any ``max_steps``, and
+    ``damping`` is added to Adam's ε.
     """
 
     name: str
@@ -48,6 +50,9 @@ class Stage:
     validate: Callable[[], float | None]
     large_graph: bool = False
     supports_cuda_graph: bool = False
+    largest_batch: int | None = None
+    max_steps: int = 0
+    damping: float = 0
 
 
 def seed_torch(*purpose: object) -> int:
@@ -74,8 +79,11 @@ class Trainer:
         self.precision = precision
         self.trained = {n: p for n, p in stage.objective.named_parameters() if p.requires_grad}
         groups = len(stage.groups)
-        self.batch_size = min(schedule.batch_size, max(groups // schedule.min_batches, 1))
+        largest = min(schedule.batch_size, stage.largest_batch or groups)
+        self.batch_size = max(min(largest, groups // schedule.min_batches), 1)
         self.steps_per_epoch = math.ceil(groups / self.batch_size)
+        enough = math.ceil(stage.max_steps / self.steps_per_epoch) or schedule.epochs
+        self.epochs = min(schedule.epochs, enough)
         matrices = [p for p in self.trained.values() if p.dim() > 1]
         vectors = [p for p in self.trained.values() if p.dim() <= 1]
         parts: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0}]
@@ -84,6 +92,7 @@ class Trainer:
             schedule.learning_rate,
             weight_decay=schedule.weight_decay
             / (schedule.learning_rate * self.steps_per_epoch or 1),
+            eps=1e-8 + stage.damping,
             fused=True,
         )
         hardware.keep_freed_tensors(6 if stage.large_graph else 64)
@@ -113,10 +122,10 @@ class Trainer:
             progress.load(checkpoint)
             logger.info("Resuming %s after epoch %d", self.stage.name, len(progress.epochs))
         saved = time.monotonic()
-        while len(progress.epochs) < schedule.epochs and progress.waited() < schedule.patience:
+        while len(progress.epochs) < self.epochs and progress.waited() < schedule.patience:
             number = len(progress.epochs) + 1
             loss = self.epoch(seed, number)
-            due = number % schedule.validate_every == 0 or number == schedule.epochs
+            due = number % schedule.validate_every == 0 or number == self.epochs
             cost = self._validate(seed) if due else None
             progress.record(Epoch(number, loss, cost))
             logger.debug("%s: %s", self.stage.name, progress.epochs[-1])
@@ -190,7 +199,7 @@ class Trainer:
     def _rate(self, step: int) -> float:
         if not self.schedule.decay:
             return self.schedule.learning_rate
-        done = (step + 0.5) / (self.schedule.epochs * self.steps_per_epoch)
+        done = (step + 0.5) / (self.epochs * self.steps_per_epoch)
         return self.schedule.learning_rate * min(done / WARM_UP, 1 - done)
 
     @torch.no_grad()

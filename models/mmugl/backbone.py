@@ -1,8 +1,10 @@
 """The pretrained part of MMUGL: the concept embedding with the visit encoder."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from kgtool.models.bags import Bags
 from kgtool.models.graph.concepts import ConceptEmbedding
 from kgtool.models.knowledge import Vocabulary
 
@@ -36,3 +38,10 @@ class Backbone(nn.Module):
     def signed(self, vectors: Tensor, polarity: int = 1) -> Tensor:
         """The ``vectors`` with this ``polarity`` as their last channel, if there is one."""
         return F.pad(vectors, (0, 1), value=polarity) if self.vocabulary.notes else vectors
+
+    def code_states(self, codes: Tensor, mask: Tensor, bags: Bags) -> Tensor:
+        """The CLS states of ``bags`` of the vectors ``codes``. An empty one holds the ``mask``."""
+        ptr = torch.arange(2, device=codes.device)
+        lone_mask = Bags(ptr[:1] + len(codes), ptr, ptr[:1], 1)
+        states = self.encoder(self.signed(torch.cat([codes, mask])), self.cls, bags + lone_mask)
+        return torch.where(bags.sizes[:, None] > 0, states[:-1], states[-1])

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from kgtool.errors import KgtoolError
 from kgtool.models.batch import Batch
-from kgtool.models.kernels.dense import Dense, Dropout
+from kgtool.models.kernels.dense import Dense, Dropout, linear
 from kgtool.models.knowledge import Vocabulary
 from kgtool.models.layers.history import HistoryPath
 from kgtool.models.layers.perceptron import mlp
@@ -27,19 +27,21 @@ LABEL_GAIN = 0.2
 
 @dataclass(frozen=True)
 class VisitLayout:
-    """A visit's vector has ``part`` channels for each of the ``vocabulary``'s modalities."""
+    """A visit's vector has ``part`` channels for each of the ``modalities``."""
 
     part: int
+    modalities: list[str]
     vocabulary: Vocabulary
     target: Target
 
     @property
     def width(self) -> int:
-        return self.part * len(self.vocabulary.modalities)
+        return self.part * len(self.modalities)
 
     @property
     def own_width(self) -> int:
-        return self.part * len(self.target.current) + self.vocabulary.features
+        visible = set(self.modalities).intersection(self.target.current)
+        return self.part * len(visible) + self.vocabulary.features
 
     def own(self, x: Tensor, batch: Batch) -> Tensor:
         """``[samples, own_width]``: the visible parts of ``x`` for the ``batch``'s own visits.
@@ -49,7 +51,7 @@ class VisitLayout:
         visible = [x.new_zeros(len(batch), 0)]
         if batch.current is not None:
             parts = x.index_select(0, batch.current).split(self.part, 1)
-            named = zip(self.vocabulary.modalities, parts, strict=True)
+            named = zip(self.modalities, parts, strict=True)
             visible += [part for name, part in named if name in self.target.current]
         return batch.with_features(torch.cat(visible, 1))
 
@@ -127,6 +129,7 @@ class GatedHead(nn.Module):
         self.layout = layout
         self.drop_inputs = Dropout(options.dropout / 3)
         self.drop = Dropout(options.dropout)
+        self.visit_dropout = options.visit_dropout
         past = layout.width * (2 if target.ordered else 1)
         self.hidden = Dense(layout.own_width + past + 2, hidden)
         self.out = Dense(hidden + layout.own_width, target.labels)
@@ -141,18 +144,28 @@ class GatedHead(nn.Module):
 
         ``labels`` holds the labels' vectors, where the head reads them.
         """
+        target = self.layout.target
+        if self.training and self.visit_dropout and batch.sequence_lengths[0]:
+            batch = batch.thinned(
+                self.visit_dropout, keep_last=target.ordered or not target.current
+            )
         own = self.layout.own(x, batch)
+        z = self.drop(F.gelu(self._hidden(own, x, batch)))
+        logits: Tensor = self.out(torch.cat([z, own.to(z.dtype)], 1)).float()
+        if self.to_label is not None and labels is not None:
+            logits = logits + F.linear(self.to_label(z), labels) * LABEL_GAIN
+        return logits if self.history is None else logits + self.history(batch, z)
+
+    def _hidden(self, own: Tensor, x: Tensor, batch: Batch) -> Tensor:
+        if own.size(1) and not batch.sequence_lengths[0]:  # without histories, the rest are zeros
+            weight = self.hidden.weight[:, : own.size(1)]
+            return linear(self.drop_inputs(own), weight, self.hidden.bias)
         past = [batch.history_mean(x)]
         if self.layout.target.ordered:
             past.append(batch.history_last(x))
         count = batch.length[:, None].float()
         inputs = self.drop_inputs(torch.cat([own, torch.cat(past, 1) * HISTORY_GAIN], 1))
-        z = F.gelu(self.hidden(torch.cat([inputs, count.log1p(), count.clamp(max=1)], 1)))
-        z = self.drop(z)
-        logits: Tensor = self.out(torch.cat([z, own.to(z.dtype)], 1)).float()
-        if self.to_label is not None and labels is not None:
-            logits = logits + F.linear(self.to_label(z), labels) * LABEL_GAIN
-        return logits if self.history is None else logits + self.history(batch, z)
+        return self.hidden.forward(torch.cat([inputs, count.log1p(), count.clamp(max=1)], 1))
 
 
 def build_head(

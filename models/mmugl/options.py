@@ -15,8 +15,10 @@ _READ_BY = {
     "head.queries": "gru",
     "head.dropout": "gated",
     "head.history_path": "gated",
+    "head.visit_dropout": "gated",
     "head.label_vectors": "gated",
 }
+_NO_POOLS = ("head.pooled_width", 0)
 
 
 class EncoderOptions(Options):
@@ -35,9 +37,11 @@ class EncoderOptions(Options):
 class BackboneOptions(EncoderOptions):
     """``width`` includes the polarity channel. Depth 0 without ``names`` is a plain table.
 
-    ``vectors``, which is ``node2vec`` or a file, gives the table its start.
+    ``vectors``, which is ``node2vec`` or a file, gives the table its start. Unless it is
+    ``enabled``, there is no GNN, encoder or pretraining.
     """
 
+    enabled: bool = True
     depth: Annotated[int, Field(ge=0, le=8)] = 2
     stacks: Annotated[int, Field(ge=1, le=8)] = 2
     names: bool = True
@@ -68,6 +72,7 @@ class HeadOptions(Options):
     hidden: tuple[Width, ...] = (128, 128)
     queries: Annotated[int, Field(ge=1, le=1024)] = 1
     dropout: Probability = 0.0
+    visit_dropout: Probability = 0.0
     history_path: bool = True
 
     def unread(self) -> set[str]:
@@ -75,17 +80,39 @@ class HeadOptions(Options):
 
 
 class PooledHeadOptions(HeadOptions):
-    """``pooled_width`` 0 leaves out the pools, with their names, residuals and label vectors."""
+    """``pooled_width`` 0 leaves out the pools, and all that the other settings here are about.
+
+    Free vectors count ``free_gain`` times. ``prior`` times the squared weights of the tokens'
+    vectors is added to the summed loss of all samples, so that it matters most where those are few.
+    """
 
     pooled_width: Annotated[int, Field(ge=0, le=16_384)] = 0
     token_dropout: Probability = 0.0
     names: bool = True
     residuals: bool = True
+    namesakes: bool = False
+    free_gain: Annotated[float, Field(gt=0, le=1000)] = 1.0
+    prior: Amount = 0.0
     label_vectors: bool = True
 
     def unread(self) -> set[str]:
-        of_pools = {"head.token_dropout", "head.names", "head.residuals", "head.label_vectors"}
-        return super().unread() | (set() if self.pooled_width else of_pools)
+        of_pools = type(self).model_fields.keys() - {"pooled_width", *HeadOptions.model_fields}
+        return super().unread() | {f"head.{name}" for name in of_pools if not self.pooled_width}
+
+
+class GraphOptions(Options):
+    """What the export's typed edges are used for. The first three need the pools."""
+
+    groups: bool = False
+    neighbours: bool = False
+    stand_ins: bool = False
+    label_path: bool = False
+    rewired: bool = False
+
+    @property
+    def shares(self) -> bool:
+        """Whether a token's vector rests on any edge."""
+        return self.groups or self.neighbours or self.stand_ins
 
 
 class GraphFineTuning(FineTuning):
@@ -108,6 +135,7 @@ class MmuglOptions(PretrainedOptions):
     pretraining: PretrainingOptions = PretrainingOptions(
         **_PAPER_SCHEDULE, batch_size=64, learning_rate=5e-4, patience=12
     )
+    graph: GraphOptions = GraphOptions()
     head: PooledHeadOptions = PooledHeadOptions()
     fine_tuning: GraphFineTuning = GraphFineTuning(
         **_PAPER_SCHEDULE, batch_size=32, learning_rate=1e-4, select="loss"
@@ -119,7 +147,25 @@ class MmuglOptions(PretrainedOptions):
 
     @property
     def pretrains(self) -> bool:
-        return super().pretrains or bool(self.backbone.vectors)
+        return self.backbone.enabled and (super().pretrains or bool(self.backbone.vectors))
+
+    @model_validator(mode="after")
+    def _has_an_encoder(self) -> Self:
+        if not (self.backbone.enabled or self.head.pooled_width):
+            raise KgtoolError(
+                "Without the pools of head.pooled_width, set backbone.enabled = true."
+            )
+        return self
+
+    @classmethod
+    def implied(cls, path: str, value: object) -> dict[str, Any]:
+        """A setting of the backbone, or of its training, brings it in. Given epochs are all run."""
+        if path == "fine_tuning.epochs":
+            return {"fine_tuning.max_steps": 0}
+        is_own = path.startswith(("backbone.", "pretraining.")) or path.endswith(".freeze_graph")
+        leaves_it = path in ("backbone.enabled", "backbone.keep_nodes")
+        is_needed = is_own and not leaves_it and (path, value) != ("pretraining.epochs", 0)
+        return {"backbone.enabled": True} if is_needed or (path, value) == _NO_POOLS else {}
 
     def unread(self) -> set[str]:
         of_gnn = {"backbone.stacks", "backbone.convolution"}

@@ -8,7 +8,7 @@ import kgtool
 from kgtool.comparison.experiment import read_experiment
 from kgtool.errors import KgtoolError
 from kgtool.sources import PAPER_CATEGORIES
-from tests.exports import TINY, make_export, random_patients
+from tests.exports import TINY_BACKBONE, make_export, random_patients
 
 ROOT = Path(__file__).parents[2]
 
@@ -47,7 +47,7 @@ def test_a_presets_name_is_kept_for_that_preset(home):
     assert kgtool.train("readmission", model=file, home=home).manifest["model"] == "mmugl.toml"
     experiment = write(home / "experiment.toml", "[models.logistic]\n")
     with pytest.raises(KgtoolError, match=r"\[models.logistic\] is not the model of that name"):
-        kgtool.compare(experiment=experiment, config=TINY, seeds=1, home=home)
+        kgtool.compare(experiment=experiment, config=TINY_BACKBONE, seeds=1, home=home)
 
 
 def assert_not_paired(table):
@@ -80,7 +80,7 @@ def test_the_papers_first_table_runs_only_on_the_papers_inputs(tmp_path):
         extraction = {"method": None, "settings": {"sources": sources, "categories": categories}}
         options = {"protocol": "paper", "sources": sources, "extraction": extraction}
         make_export(tmp_path, random_patients(0), **options, **about)
-        return kgtool.compare(experiment=file, seeds=1, config=TINY, home=tmp_path)
+        return kgtool.compare(experiment=file, seeds=1, config=TINY_BACKBONE, home=tmp_path)
 
     with pytest.raises(KgtoolError, match=r"--categories paper.*--sources paper.*rx-vocab-multi"):
         compare(["ATC", "MSH"], None)

@@ -23,6 +23,8 @@ VARIANTS = {name: (name, {}) for name in preset_names()} | {
     },
     "node2vec": ("mmugl-paper", {"backbone": TABLE | {"vectors": "node2vec"}} | LONGER),
     "half-graph": ("mmugl", {"backbone": {"keep_nodes": 0.9}}),
+    "with-backbone": ("mmugl", {"backbone": {"enabled": True}}),
+    "rewired-backbone": ("rewired", {"backbone": {"enabled": True}}),
     "raw-gru": ("gru", {"baseline": {"activation": "raw"}, "backbone": {"width": 256}}),
     "two-layer-gru": ("gru", {"baseline": {"activation": "relu", "layers": 2}}),
     "mime-without-auxiliary": ("mime", {"baseline": {"auxiliary_loss": 0}}),

@@ -10,7 +10,7 @@ from kgtool.models.graph.concepts import ConceptEmbedding
 from kgtool.models.kernels import aligned, blocked, dense
 from kgtool.models.kernels.dense import Dense, Dropout
 from kgtool.training.hardware import Hardware
-from tests.exports import TINY, make_export, random_patients
+from tests.exports import TINY_BACKBONE, make_export, random_patients
 from tests.plain_mmugl import (
     CLS,
     MASK,
@@ -34,7 +34,7 @@ ENCODER_NAMES = {
 
 
 def exact(**backbone):
-    return TINY, {"backbone": {"dropout": 0, **backbone}, "pretraining": {"masking": 0}}
+    return TINY_BACKBONE, {"backbone": {"dropout": 0, **backbone}, "pretraining": {"masking": 0}}
 
 
 def paper_model(export, task="diagnosis", **backbone):
@@ -229,7 +229,7 @@ def test_dropout_keeps_the_mean_and_follows_the_seed():
 
 
 def test_masking_follows_the_published_rates(export):
-    objective = pretraining(export, TINY).objective
+    objective = pretraining(export, TINY_BACKBONE).objective
     torch.manual_seed(0)
     mask, nodes = objective.backbone.concepts.mask_token, torch.full((100_000,), -1)
     codes, notes = objective._masked(nodes, swap=True), objective._masked(nodes, swap=False)

@@ -5,14 +5,16 @@ import pytest
 import torch
 
 from kgtool.comparison.command import compare
-from tests.exports import TINY, make_export, visit
+from tests.exports import TINY_BACKBONE, make_export, visit
 from tests.problems import built, tiny
 
 A, B, X, Y = "250.0", "401.1", "A10BA", "C07AB"
 
 
 def mime_on(folder, patients, **changes):
-    return built(make_export(folder, patients, "icd-atc"), "mime", "heart-failure", TINY, changes)
+    return built(
+        make_export(folder, patients, "icd-atc"), "mime", "heart-failure", TINY_BACKBONE, changes
+    )
 
 
 def test_the_equations_match_a_worked_example(tmp_path):

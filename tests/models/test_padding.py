@@ -6,7 +6,7 @@ from kgtool.models.padding import fits, padded, padded_shapes
 from kgtool.models.tensors import tensors_in
 from kgtool.training.architectures import ARCHITECTURES
 from kgtool.training.hardware import Hardware
-from tests.exports import TINY, make_export, random_patients
+from tests.exports import TINY_BACKBONE, make_export, random_patients
 from tests.problems import NOTHING_RANDOM, stages
 
 CPU = Hardware(torch.device("cpu"))
@@ -20,7 +20,7 @@ def export(tmp_path_factory):
 def recordable(export, model):
     torch.manual_seed(0)
     tasks = "medication", "heart-failure", "length-of-stay"
-    found = stages(export, model, tasks, CPU, TINY, NOTHING_RANDOM)
+    found = stages(export, model, tasks, CPU, TINY_BACKBONE, NOTHING_RANDOM)
     return [stage for stage, _ in found if stage.supports_cuda_graph]
 
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 import kgtool
 from kgtool.cli import main
 from kgtool.errors import KgtoolError
-from tests.exports import TINY, make_export, random_patients
+from tests.exports import TINY_BACKBONE, make_export, random_patients
 
 
 @pytest.mark.parametrize(
@@ -20,12 +20,12 @@ from tests.exports import TINY, make_export, random_patients
 )
 def test_a_file_that_is_cut_off_is_named(tmp_path, pattern):
     make_export(tmp_path, random_patients(0, 60))
-    kgtool.train("diagnosis", config=TINY, home=tmp_path)
+    kgtool.train("diagnosis", config=TINY_BACKBONE, home=tmp_path)
     (file,) = tmp_path.glob(pattern)
     file.write_bytes(file.read_bytes()[:-9])
     with pytest.raises(KgtoolError, match=f"^{file} is missing, cut off or damaged"):
         kgtool.write_report(home=tmp_path)
-        kgtool.train("readmission", config=TINY, home=tmp_path)
+        kgtool.train("readmission", config=TINY_BACKBONE, home=tmp_path)
 
 
 @pytest.mark.parametrize(

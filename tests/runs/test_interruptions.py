@@ -12,7 +12,7 @@ from filelock import FileLock
 from kgtool.errors import KgtoolError
 from kgtool.runs.run import open_run
 from kgtool.runs.training import train
-from tests.exports import TINY, make_export, random_patients
+from tests.exports import TINY_BACKBONE, make_export, random_patients
 from tests.problems import tiny
 
 
@@ -21,7 +21,7 @@ def options(tmp_path_factory):
     return {
         "task": ["medication", "readmission"],
         "export": str(make_export(tmp_path_factory.mktemp("export"), random_patients(0)).path),
-        "config": TINY | {"checkpoint_seconds": 0},
+        "config": TINY_BACKBONE | {"checkpoint_seconds": 0},
         "device": "cpu",
     }
 

@@ -12,7 +12,7 @@ from kgtool.training.checkpoint import Progress
 from kgtool.training.hardware import use_hardware
 from kgtool.training.sources import preset_names
 from kgtool.training.trainer import Trainer
-from tests.exports import TINY, make_export, random_patients, visit
+from tests.exports import TINY_BACKBONE, make_export, random_patients, visit
 from tests.models.test_contract import VARIANTS
 from tests.problems import NOTHING_RANDOM, own_settings, reloaded, stages
 
@@ -137,7 +137,7 @@ def test_batches_may_lack_notes_drugs_or_any_history(tmp_path, model):
 @pytest.mark.parametrize("stopped_at", [1, 4], ids=["pretraining", "fine-tuning"])
 @pytest.mark.parametrize("devices", ["cuda cuda", "cuda cpu", "cpu cuda"])
 def test_a_run_resumes_on_either_device(tmp_path, export, devices, stopped_at, monkeypatch, caplog):
-    config = TINY | SHORT | {"checkpoint_seconds": 0}
+    config = TINY_BACKBONE | SHORT | {"checkpoint_seconds": 0}
     options, (first, second) = {"export": export.path, "config": config}, devices.split()
     unbroken = train("diagnosis", **options, device=first, home=tmp_path / "unbroken")
     save, saved = Progress.save, []

@@ -9,7 +9,7 @@ from kgtool import open_export, train
 from kgtool.training.checkpoint import save_tensors
 from kgtool.training.hardware import use_hardware
 from kgtool.training.trainer import Trainer
-from tests.exports import TINY
+from tests.exports import TINY_BACKBONE
 from tests.problems import NOTHING_RANDOM, stages
 
 
@@ -18,7 +18,7 @@ def gradients(home, hardware):
     torch.manual_seed(0)
     export = open_export(home=home)
     found = {}
-    both = list(stages(export, "mmugl", ["medication"], hardware, TINY, NOTHING_RANDOM))
+    both = list(stages(export, "mmugl", ["medication"], hardware, TINY_BACKBONE, NOTHING_RANDOM))
     for stage, schedule in both:
         trainer = Trainer(stage, schedule, hardware, "fp32")
         for size in (7, 1):
@@ -33,4 +33,4 @@ if __name__ == "__main__":
     home = Path(sys.argv[1])
     with use_hardware("cpu") as hardware:
         save_tensors(home / f"{hardware.rank}.safetensors", gradients(home, hardware))
-        train(config=TINY, device="cpu", home=home)
+        train(config=TINY_BACKBONE, device="cpu", home=home)
