@@ -177,10 +177,9 @@ def whole_train(folder: Path, device: str) -> dict[str, object]:
     started = time.perf_counter()
     run = train(export=folder, device=device, publish=False, home=folder / "home")
     total, tasks = time.perf_counter() - started, run.manifest["tasks"]
-    stages = {"pretraining": tasks[TASK]["pretraining"]} | tasks
     return {
         "seconds": total,
-        "stages": {name: record["seconds"] for name, record in stages.items()},
+        "stages": {name: record["seconds"] for name, record in tasks.items()},
         "visits": len(open_export(folder).visits),
         "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
         "gpu_peak_gb": torch.cuda.max_memory_reserved() / 1e9,

@@ -66,7 +66,7 @@ def export(**options: Any) -> object:
 @click.option("--publish/--no-publish", default=True, help="Write the run into the graph.")
 @shows()
 def train(**options: Any) -> object:
-    """Pretrain, fine-tune, evaluate and publish."""
+    """Fit a model, evaluate it and publish its results."""
     from kgtool.runs.training import train
 
     return train(**options)

@@ -72,41 +72,28 @@ class Routes:
         return found
 
     def shared(self, code: int) -> dict[int, Route]:
-        """The shortest to each of a ``code``'s columns in ``Sharing.groups``, nearest first."""
-        lineage = self.sharing.lineage
-        options = self.sharing.options
-        classes = [lineage.classes(lineage.above)] * options.groups
-        classes += [lineage.classes(lineage.beside)] * options.neighbours
+        """The shortest to each of a ``code``'s groups, nearest first."""
+        keys = self.sharing.lineage.group_keys
+        start = self._code_keys[code]
         routes = {}
-        for column in self.sharing.groups[[code]].indices.tolist():
-            is_group = options.groups and column < classes[0].shape[0]
-            table = classes[0 if is_group else -1]
-            ends = table[[column if is_group else column - self.sharing.groups.shape[1]]].indices
-            if route := self._up_to(code, ends) if is_group else self._across_to(code, ends):
-                routes[column] = route
+        for group in self.sharing.groups[[code]].indices.tolist():
+            if steps := self._path(self._upward, start, keys[[group]].indices):
+                routes[group] = Route(start, steps)
         return dict(sorted(routes.items(), key=lambda item: len(item[1].steps)))
 
     def to_label(self, code: int, label_codes: Array) -> Route | None:
         """By a relation such as ``may_treat``, from a ``code`` to any of the ``label_codes``."""
-        return self._across_to(code, self.sharing.lineage.above[label_codes].indices)
-
-    def _up_to(self, code: int, ends: Array) -> Route | None:
-        start = self._code_keys[code]
-        steps = self._path(self._upward, start, ends)
-        return Route(start, steps) if steps else None
-
-    def _across_to(self, code: int, ends: Array) -> Route | None:
         lineage = self.sharing.lineage
-        ends = np.intersect1d(ends, lineage.beside[[code]].indices)
         own = lineage.above[[code]].indices
+        ends = np.intersect1d(lineage.above[label_codes].indices, lineage.beside[[code]].indices)
         edges = self._edges[~self._edges["relation"].isin([*UPWARD, *SAME])]
         start = self._code_keys[code]
         for near, far in ("ab", "ba"):
             joining = edges[edges[near].isin(own) & edges[far].isin(ends)]
-            if len(joining):
-                steps = self._path(self._upward, start, joining[near].to_numpy()) or []
-                last = joining[joining[near] == self._place(steps[-1].target if steps else start)]
-                return Route(start, [*steps, self._step(last.index[0])]) if len(last) else None
+            steps = self._path(self._upward, start, joining[near].to_numpy())
+            if steps is not None:
+                top = self._place(steps[-1].target if steps else start)
+                return Route(start, [*steps, self._step(joining[joining[near] == top].index[0])])
         return None
 
     def _to_stand_in(self, code: int, known: str) -> list[Step]:
@@ -116,16 +103,16 @@ class Routes:
         below = np.isfinite(dijkstra(tree.T, indices=self._place(known)))
         others = self._keys.get_indexer(pd.Index(list(self.graph.equivalents[code]), dtype="str"))
         others = others[(others >= 0) & below[others]]
-        first: list[Step] = []
-        if len(others):
-            sideways = {PARENT: (DETOUR, 1), MEANS: (1, 1)} | dict.fromkeys(SAME, (1, 1))
-            first = self._path(self._moves(sideways), start, others) or []
-            for step in first:
-                start = step.target if step.source == start else step.source
+        sideways = {PARENT: (DETOUR, 1), MEANS: (1, 1)} | dict.fromkeys(SAME, (1, 1))
+        first = self._path(self._moves(sideways), start, others) or []
+        for step in first:
+            start = step.target if step.source == start else step.source
         return first + (self._path(tree, start, np.array([self._place(known)])) or [])
 
     def _path(self, moves: csr_array, start: str, ends: Array) -> list[Step] | None:
-        """The shortest from the key ``start`` to any of the places ``ends``."""
+        """The shortest from the key ``start`` to any of the places ``ends``, if there is one."""
+        if not len(ends):
+            return None
         cost, before = dijkstra(moves, indices=self._place(start), return_predecessors=True)
         path = [int(ends[cost[ends].argmin()])]
         if np.isinf(cost[path[0]]):

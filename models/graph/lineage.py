@@ -51,9 +51,24 @@ class Lineage:
         return stacked([of_known[self._order(seed=0)], of_new])
 
     @cached_property
+    def group_keys(self) -> csr_array:
+        """``[groups, keys]``. A group is the keys that the same two or more known codes are under.
+
+        The order is that of the groups' first keys.
+        """
+        under = self.above[: self.known].T.tocsr()
+        under.sort_indices()
+        shared = np.flatnonzero(np.diff(under.indptr) > 1)
+        groups: dict[bytes, list[int]] = {}
+        for key in shared[self.keys[shared].argsort()]:
+            codes = under.indices[under.indptr[key] : under.indptr[key + 1]]
+            groups.setdefault(codes.tobytes(), []).append(key)
+        return incidence(list(groups.values()), len(self.keys))
+
+    @cached_property
     def groups(self) -> csr_array:
-        """``[codes, groups]``: which of what several known codes are under each code is under."""
-        return present(self.above @ self.classes(self.above).T)
+        """``[codes, groups]``: which each code is in."""
+        return present(self.above @ self.group_keys.T)
 
     @cached_property
     def beside(self) -> csr_array:
@@ -65,25 +80,6 @@ class Lineage:
         is_across = ~self.edges["relation"].isin([*UPWARD, *SAME]).to_numpy()
         one_way = self._matrix(is_across & is_narrow[self._ends].all(axis=0))
         return present(self.above @ (one_way + one_way.T))
-
-    @cached_property
-    def neighbours(self) -> csr_array:
-        """As ``groups``, for what is ``beside`` several known codes."""
-        return present(self.beside @ self.classes(self.beside).T)
-
-    def classes(self, reached: csr_array) -> csr_array:
-        """``[classes, keys]``: the keys that the same two or more known codes have ``reached``.
-
-        The order is that of the classes' first keys.
-        """
-        by_key = reached[: self.known].T.tocsr()
-        by_key.sort_indices()
-        shared = np.flatnonzero(np.diff(by_key.indptr) > 1)
-        classes: dict[bytes, list[int]] = {}
-        for key in shared[self.keys[shared].argsort()]:
-            codes = by_key.indices[by_key.indptr[key] : by_key.indptr[key + 1]]
-            classes.setdefault(codes.tobytes(), []).append(key)
-        return incidence(list(classes.values()), len(self.keys))
 
     @cached_property
     def stand_ins(self) -> csr_array:

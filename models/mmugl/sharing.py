@@ -18,7 +18,7 @@ from kgtool.ragged import in_parts
 NAMESAKES = 8
 NAME_SHARPNESS = 20  # of the softmax over the names' cosines
 GROUP_GAIN = 1.4  # of all of a code's groups together, beside its own vector
-NEIGHBOUR_GAIN = 1.0  # likewise
+NEIGHBOUR_GAIN = 1.0  # likewise, of a note concept's neighbours
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,9 @@ class Sharing:
     @cached_property
     def groups(self) -> csr_array:
         """``[codes, groups]``. A code with stand-ins has theirs."""
-        parts = [self.stand_ins[:, :0]]
-        if self.options.groups:
-            parts.append(normalised(self.lineage.groups, 0.5) * GROUP_GAIN)
-        if self.options.neighbours:
-            parts.append(normalised(self.lineage.neighbours, 0.5) * NEIGHBOUR_GAIN)
-        return self.inherited(csr_array(scipy.sparse.hstack(parts)))
+        if not self.options.groups:
+            return self.stand_ins[:, :0]
+        return self.inherited(normalised(self.lineage.groups, 0.5) * GROUP_GAIN)
 
     def inherited(self, matrix: csr_array) -> csr_array:
         """A ``matrix`` with a row per code, where those with stand-ins have the mean of theirs."""

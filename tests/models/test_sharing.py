@@ -101,11 +101,13 @@ def test_a_known_code_is_explained_by_all_that_it_gets_through_edges(tmp_path):
     pooling = network.pooling
     torch.nn.init.normal_(pooling.groups.weight)
     code = row["ICD9CM:428.0"]
-    parts = parts_of_code(pooling, Routes(problem.inputs.model_graph.graph, pooling.sharing), code)
+    routes = Routes(problem.inputs.model_graph.graph, pooling.sharing)
+    parts = parts_of_code(pooling, routes, code)
     torch.testing.assert_close(parts.vectors.sum(0), pooling.groups(torch.tensor([code]))[0])
     texts = [str(route) for route in parts.routes]
     assert "ICD9CM:428.0 —child of→ ICD9CM:428 —is a→ GROUP:heart" in texts
-    assert "ICD9CM:428.0 —child of→ ICD9CM:428 ←may treat— ATC:C03AA" in texts
+    to_drug = routes.to_label(code, np.array([row["ATC:C03AA"]]))
+    assert str(to_drug) == "ICD9CM:428.0 —child of→ ICD9CM:428 ←may treat— ATC:C03AA"
     weights, check = parts.heaviest(size=20, threshold=0, seed=0)
     assert max(weights.values()) == 1 and check.effect == pytest.approx(1)
 

@@ -124,6 +124,22 @@ def test_in_a_comparison_a_change_goes_to_the_models_that_read_it(tmp_path):
         kgtool.compare(["last-visit", "logistic"], config={"backbone": {"depth": 1}}, **options)
 
 
+def test_a_setting_of_the_backbone_brings_it_in():
+    def has_backbone(*changes, model="mmugl"):
+        return resolve(model, "diagnosis", *changes).options.backbone.enabled
+
+    assert not has_backbone() and not has_backbone(model="no-graph")
+    assert not has_backbone({"pretraining": {"epochs": 0}}, {"backbone": {"keep_nodes": 0.5}})
+    assert has_backbone({"backbone": {"depth": 3}}) and has_backbone({"pretraining": {"epochs": 1}})
+    assert not has_backbone({"backbone": {"enabled": False}}, {"backbone": {"depth": 3}})
+
+
+def test_epochs_that_are_given_are_all_run():
+    assert resolve("mmugl", "diagnosis").options.fine_tuning.max_steps
+    given = resolve("mmugl", "diagnosis", {"fine_tuning": {"epochs": 30}})
+    assert given.options.fine_tuning.max_steps == 0
+
+
 def documented():
     """The tables of the manual's page, as {model or task: {setting: default}}."""
     text = (Path(__file__).parents[2] / "docs" / "settings.md").read_text(encoding="utf-8")
@@ -150,6 +166,8 @@ def test_the_manual_lists_every_setting_with_its_default():
     for name in preset_names():
         options = Configuration(name).settings("readmission").options
         expected[name] = dict(flattened(options.model_dump(), {}))
+    for name in ("no-graph", "no-knowledge", "rewired"):  # only what differs
+        expected[name] = {k: v for k, v in expected[name].items() if v != expected["mmugl"][k]}
     assert documented() == {
         owner: {path: as_written(value) for path, value in own.items()}
         for owner, own in expected.items()

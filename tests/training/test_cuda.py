@@ -32,7 +32,7 @@ def trainers(export, variant, hardware):
     torch.manual_seed(0)
     tasks = "medication", "readmission"
     for stage, schedule in stages(
-        export, model, tasks, hardware, changes, NOTHING_RANDOM, SMALL_BATCHES
+        export, model, tasks, hardware, own_settings(model, changes, NOTHING_RANDOM, SMALL_BATCHES)
     ):
         yield Trainer(stage, schedule, hardware, "fp32")
 
