@@ -79,7 +79,7 @@ def test_the_export_holds_what_a_new_one_does(home):
     assert old.visits.select(columns).equals(new.visits.select(columns))
     assert old.manifest["inputs"] == new.manifest["inputs"] | {"procedures": 0}
     codes = new.graph.codes.query("kind != 'procedure'").reset_index()
-    columns = old.graph.codes.columns.drop("node")
+    columns = old.graph.codes.columns.drop(["node", "uses"])
     assert old.graph.codes[columns].equals(codes[columns])
     assert old.to_hetero_data()["visit"].num_nodes == len(new.visits)
     assert kgtool.compare(["frequency"], exports=[old.path, new.path], seeds=1, home=home)

@@ -1,5 +1,6 @@
 """`kgtool explain concept`."""
 
+import logging
 import re
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -22,6 +23,8 @@ from kgtool.models.mmugl.pooling import SetPooling
 from kgtool.runs.run import Run
 from kgtool.runs.task_model import TaskModel
 from kgtool.text_table import text_table
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,7 @@ def explain(
         facts = zip(steps, edges["weight"], edges["spread"], strict=True)
         ties = [Tie(**vars(step), weight=mean, spread=spread) for step, mean, spread in facts]
     elif pooling and pooling.sharing.options.shares:
-        node = _find(db, graph, concept)
-        focus, parts = _parts(db, graph, pooling, node, concept)
+        node, focus, parts = _parts(db, graph, pooling, _find(db, graph, concept), concept)
         weights, faithfulness = parts.heaviest(size, threshold, seed)
         reach = len({end for r in parts.routes for s in r.steps for end in (s.source, s.target)})
         ties = [Tie(**vars(step), weight=weight, spread=0.0) for step, weight in weights.items()]
@@ -116,23 +118,27 @@ def explain(
 
 def _parts(
     db: Database, graph: Graph, pooling: SetPooling, node: int, wanted: str
-) -> tuple[str, Parts]:
-    """The key and the parts of the ``wanted`` code of a ``node``, its first, or else the node."""
+) -> tuple[int, str, Parts]:
+    """The node, key and parts of the token that is ``wanted`` by the name of a ``node``."""
     codes = graph.codes[graph.codes["node"] == node]
-    if len(codes):
-        code = codes.index[int(_is_code(codes, wanted.strip().lower()).argmax())]
-        return codes["key"][code], parts_of_code(pooling, Routes(graph, pooling.sharing), code)
     key = graph.nodes["key"][node]
-    if not pooling.concepts:
-        raise KgtoolError(
-            f"No visit has {wanted} itself, so it has no vector. Give a code under it."
-        )
+    if codes.empty and pooling.concepts:
 
-    def route_to(others: list[int]) -> list[Route]:
-        steps = steps_between(db, graph, [(other, node) for other in others])
-        return [Route(key, [step]) for step in steps]
+        def route_to(others: list[int]) -> list[Route]:
+            steps = steps_between(db, graph, [(other, node) for other in others])
+            return [Route(key, [step]) for step in steps]
 
-    return key, parts_of_concept(pooling, node, route_to)
+        return node, key, parts_of_concept(pooling, node, route_to)
+    if codes.empty:
+        lineage = pooling.sharing.lineage
+        is_under = lineage.above @ (lineage.keys == key) > 0
+        codes = graph.codes[is_under].sort_values("uses", ascending=False, kind="stable")
+        if codes.empty:
+            raise KgtoolError(f"No code is {wanted} or under it, so it has no vector. Give a code.")
+        logger.info("No visit has %s itself, so this is the commonest code under it.", wanted)
+    code = codes.index[int(_is_code(codes, wanted.strip().lower()).argmax())]
+    parts = parts_of_code(pooling, Routes(graph, pooling.sharing), code)
+    return int(codes["node"][code]), codes["key"][code], parts
 
 
 def _find(db: Database, graph: Graph, wanted: str) -> int:

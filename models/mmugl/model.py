@@ -29,13 +29,13 @@ class Mmugl(VisitNetwork):
 
     def __init__(self, knowledge: Knowledge, target: Target, options: MmuglOptions) -> None:
         chosen = options.head
-        if options.graph.rewired:
+        if options.edges.rewired:
             knowledge = knowledge.rewired()
         backbone = None
         if options.backbone.enabled:
             backbone = build_backbone(knowledge, options.backbone)
         embedded = backbone.concepts.width if backbone else 0
-        sharing = Sharing(knowledge, options.graph, namesakes=chosen.namesakes and chosen.names)
+        sharing = Sharing(knowledge, options.edges, namesakes=chosen.namesakes and chosen.names)
         pooling = SetPooling(sharing, embedded, chosen) if chosen.pooled_width else None
         part = (options.backbone.width if backbone else 0) + 2 * chosen.pooled_width
         vocabulary = knowledge.vocabulary
@@ -51,7 +51,7 @@ class Mmugl(VisitNetwork):
         self.knowledge = knowledge
         self.options = options
         self.label_path = None
-        if options.graph.label_path and target.label_of_code is not None:
+        if options.edges.label_path and target.label_of_code is not None:
             path = LabelPath(sharing, target, chosen.token_dropout)
             self.label_path = path if len(path.weight) else None
 

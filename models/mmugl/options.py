@@ -100,7 +100,7 @@ class PooledHeadOptions(HeadOptions):
         return super().unread() | {f"head.{name}" for name in of_pools if not self.pooled_width}
 
 
-class GraphOptions(Options):
+class EdgeOptions(Options):
     """What the export's typed edges are used for. The first three need the pools."""
 
     groups: bool = False
@@ -135,7 +135,7 @@ class MmuglOptions(PretrainedOptions):
     pretraining: PretrainingOptions = PretrainingOptions(
         **_PAPER_SCHEDULE, batch_size=64, learning_rate=5e-4, patience=12
     )
-    graph: GraphOptions = GraphOptions()
+    edges: EdgeOptions = EdgeOptions()
     head: PooledHeadOptions = PooledHeadOptions()
     fine_tuning: GraphFineTuning = GraphFineTuning(
         **_PAPER_SCHEDULE, batch_size=32, learning_rate=1e-4, select="loss"

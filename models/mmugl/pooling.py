@@ -52,13 +52,14 @@ class SetPooling(nn.Module):
         own = sharing.own if options.residuals else sharing.own[:, :0]
         self.own = SparseRows(own * options.free_gain)
         self.residual = nn.Parameter(torch.zeros(own.shape[1], width))
-        if self.adapter is None:  # from zero, nothing would pass the maximum
-            nn.init.normal_(self.residual, std=START / options.free_gain)
         self.groups = self.concepts = None
         if sharing.groups.shape[1]:
             self.groups = FreeVectors(SparseRows(sharing.groups * options.free_gain), width)
         if knowledge.vocabulary.notes and options.residuals and not embedded:
             self.concepts = FreeVectors(SparseRows(sharing.concepts() * options.free_gain), width)
+        if self.adapter is None:  # from zero, nothing would pass the maximum
+            for weight in (self.residual, *([self.concepts.weight] if self.concepts else [])):
+                nn.init.normal_(weight, std=START / options.free_gain)
 
     def code_vectors(self, codes: Tensor, embedded: Tensor | None = None) -> Tensor:
         """``[codes, width]``, with their standardised ``embedded`` vectors if there are any."""

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from kgtool.models.graph.lineage import Lineage, normalised, present
 from kgtool.models.knowledge import Knowledge
-from kgtool.models.mmugl.options import GraphOptions
+from kgtool.models.mmugl.options import EdgeOptions
 from kgtool.ragged import in_parts
 
 NAMESAKES = 8
@@ -30,7 +30,7 @@ class Sharing:
     """
 
     knowledge: Knowledge
-    options: GraphOptions
+    options: EdgeOptions
     namesakes: bool
 
     @cached_property

@@ -17,7 +17,7 @@ from kgtool.models.graph.edge_masks import MaskedEmbedding
 from kgtool.models.graph.neighbours import Adjacency
 from kgtool.models.occlusion import without_each
 from kgtool.runs.training import train
-from tests.exports import TINY, make_export, random_patients, visit
+from tests.exports import TINY, TINY_BACKBONE, make_export, random_patients, visit
 from tests.plain_explainer import pyg_mask
 from tests.problems import reloaded, tiny
 
@@ -124,8 +124,11 @@ def planted_run(tmp_path_factory):
             [first, visit(30, ["428.0" if ill else "486.0"], ["C03AA"])],
         )
     make_export(folder, patients)
-    config = TINY | {"fine_tuning": {"epochs": 20, "learning_rate": 0.01, "select": "loss"}}
-    runs = (train("heart-failure", seed=seed, config=config, home=folder) for seed in SEEDS[:3])
+    longer = {"fine_tuning": {"epochs": 20, "learning_rate": 0.01}}
+    runs = (
+        train("heart-failure", seed=seed, config=config | longer, home=folder)
+        for seed, config in zip(SEEDS, (TINY, TINY, TINY_BACKBONE), strict=False)
+    )
     return [reloaded(run, "heart-failure") for run in runs]
 
 
@@ -143,7 +146,8 @@ def test_the_planted_token_leads_and_beats_random_removal(planted_run, one_by_on
         token, found = leading_token(problem, predictor, seed)
         assert token["key"] == CAUSE and token["effect"] > 1 and found.score > 0.9
         assert found.faithfulness.effect > 3 * found.faithfulness.random_effect
-        assert 0 < found.tokens.groupby("modality")["attention"].sum().max() < 1
+        shares = found.tokens.groupby("modality")["attention"].sum()
+        assert (0 < shares.max() < 1) == bool(predictor.estimator.backbone)
 
 
 def test_the_planted_token_is_lost_with_random_weights(planted_run):

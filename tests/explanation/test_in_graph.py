@@ -14,7 +14,7 @@ from kgtool.cli import main
 from kgtool.demo.generate import write_mimic, write_umls
 from kgtool.demo.run import ENCODER
 from tests.browser import chromium, draw
-from tests.exports import TINY
+from tests.exports import TINY, TINY_BACKBONE
 from tests.graphs import wipe
 from tests.problems import tiny
 
@@ -38,6 +38,13 @@ def home(server_home, tmp_path_factory):
 def run(home):
     kgtool.export_graph(encoder=ENCODER, home=home)
     return kgtool.train(config=TINY, home=home)
+
+
+@pytest.fixture(scope="module")
+def with_backbone(home, run):
+    export = run.manifest["export"]["path"]
+    tasks = ["heart-failure", "readmission"]
+    return kgtool.train(tasks, config=TINY_BACKBONE, export=export, publish=False, home=home)
 
 
 def command(home, *words):
@@ -92,7 +99,8 @@ def test_patients_that_an_export_lacks_score_as_if_it_had_held_them_out(home, tm
     )
 
 
-def test_a_patients_explanation_matches_the_run_and_quotes_the_notes(home, run, tmp_path):
+def test_a_patients_explanation_matches_the_run_and_quotes_the_notes(home, with_backbone, tmp_path):
+    run = with_backbone
     patient, page = a_test_patient(run), tmp_path / "patient.html"
     found = command(
         home,
@@ -131,10 +139,15 @@ def test_a_patients_explanation_matches_the_run_and_quotes_the_notes(home, run, 
     RETURN x.effect AS effect, x.random_effect AS random_effect, x.removed AS removed"""
     assert kgtool.query(stored, {"id": found["id"]}, home=home) == [found["faithfulness"]]
     assert "<mark>" in page.read_text() and "<img" not in page.read_text()
+
+
+def test_an_upcoming_visit_is_explained_by_all_earlier_ones(home, run):
+    patient = a_test_patient(run)
     upcoming = kgtool.Explainer(run.path, home=home).patient(
         patient, task="diagnosis", visit="upcoming", label="428.0"
     )
-    assert found["visit"] in upcoming.visits and "failure" in upcoming.label
+    last = run.predictions.query("task == 'diagnosis' and patient == @patient")["visit"].iloc[-1]
+    assert last in upcoming.visits and "failure" in upcoming.label
 
 
 def test_mistakes_are_named(home, run):
@@ -156,8 +169,18 @@ def test_mistakes_are_named(home, run):
         assert message in command(home, *words, "--run", run.path)
 
 
-def test_browser_draws_exactly_the_explanation_and_keeps_names_as_text(home, run):
-    explainer = kgtool.Explainer(run.path, home=home)
+def test_a_note_concept_is_explained_by_its_neighbours(home, run):
+    graph = kgtool.open_export(run.manifest["export"]["path"], home=home).graph
+    senders, receivers = next(iter(graph.edges.values())).edge_index
+    of_notes = ~np.isin(receivers, graph.codes["node"]) & np.isin(senders, graph.codes["node"])
+    key = graph.nodes["key"][receivers[of_notes][0]]
+    found = kgtool.Explainer(run.path, home=home).concept(key, threshold=0)
+    assert found.edges and all(key in (edge.source, edge.target) for edge in found.edges)
+    assert found.faithfulness.effect == pytest.approx(1)
+
+
+def test_browser_draws_exactly_the_explanation_and_keeps_names_as_text(home, with_backbone):
+    explainer = kgtool.Explainer(with_backbone.path, home=home)
     found = explainer.concept("Congestive heart failure, UNSPECIFIED", size=6)
     assert explainer.concept(found.concept, size=6) == found and len(found.edges) == 6
     ends = {"a": found.edges[0].source, "b": found.edges[-1].target}
@@ -191,7 +214,8 @@ def test_the_guides_queries_find_concepts_and_their_neighbours(home, run):
     assert similar[0]["similar.name"] == similar[0]["start.name"] and len(similar) == 10
 
 
-def test_reports_are_self_contained_and_hold_no_patients_data(home, run):
+def test_reports_are_self_contained_and_hold_no_patients_data(home, with_backbone):
+    run = with_backbone
     path = Path(command(home, "report", run.path)["path"])
     comparison = kgtool.compare(
         ["frequency", "mlp"],

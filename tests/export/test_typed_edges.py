@@ -119,6 +119,7 @@ def test_an_explanation_shows_the_relations_that_a_new_code_came_through(folder,
         {"source": "ICD10CM:I50.9", "target": "428.0"},
     ]
     ties = explainer.concept("428.0", threshold=0).edges
+    assert explainer.concept("ICD9CM:428", threshold=0).edges == ties
     assert ("ICD9CM:428.0", "is a", "GROUP:heart") in {
         (t.source, t.relation, t.target) for t in ties
     }

@@ -47,7 +47,7 @@ def planted(folder, link):
 def test_new_codes_are_understood_through_their_edges_alone(tmp_path, link, setting):
     export = planted(tmp_path, link)
     others = {name: name == setting for name in ("groups", "neighbours", "stand_ins")}
-    assert auroc(export, "mmugl", {"graph": others, "head": {"namesakes": False}}) > 0.95
+    assert auroc(export, "mmugl", {"edges": others, "head": {"namesakes": False}}) > 0.95
     assert auroc(export, "mmugl") > 0.9
     assert auroc(export, "no-graph") < 0.75 and auroc(export, "rewired") < 0.75
 
@@ -132,7 +132,7 @@ def test_a_code_that_no_edge_places_borrows_from_its_namesake(tmp_path):
     nodes = knowledge.vocabulary.node
     new, known = row["ICD10CM:Z99.1"], row["ICD9CM:401.2"]
     knowledge.standardised_x[nodes[new]] = knowledge.standardised_x[nodes[known]]
-    sharing = type(network.pooling.sharing)(knowledge, network.options.graph, namesakes=True)
+    sharing = type(network.pooling.sharing)(knowledge, network.options.edges, namesakes=True)
     _, route = Routes(problem.inputs.model_graph.graph, sharing).borrowed(new)[0]
     assert str(route) == "ICD10CM:Z99.1 —has a name like→ ICD9CM:401.2: 100%"
 

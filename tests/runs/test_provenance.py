@@ -10,7 +10,7 @@ import pytest
 import kgtool
 from kgtool.errors import KgtoolError
 from kgtool.training.architectures import ARCHITECTURES
-from tests.exports import TINY, make_export, random_patients
+from tests.exports import TINY, TINY_BACKBONE, make_export, random_patients
 
 MODEL = """
 import torch
@@ -77,7 +77,7 @@ def test_a_change_that_keeps_the_scores_leaves_the_old_run_usable(train, tmp_pat
 def test_an_upgrade_that_changes_a_model_trains_and_pretrains_it_again(tmp_path):
     home, upgraded = tmp_path / "home", tmp_path / "site" / "kgtool"
     make_export(home, random_patients(0))
-    kgtool.train("readmission", config=TINY, home=home)
+    kgtool.train("readmission", config=TINY_BACKBONE, home=home)
     shutil.copytree(Path(kgtool.__file__).parent, upgraded)
     shutil.copytree(
         Path(sys.modules["kgtool.models"].__file__).parent, upgraded / "models", dirs_exist_ok=True

@@ -28,8 +28,10 @@ def test_the_paper_preset_is_the_published_recipe():
     }
 
 
-def test_no_graph_differs_in_the_concept_embedding_alone():
-    plain = resolve("mmugl", "diagnosis", {"backbone": {"depth": 0, "names": False}})
+def test_no_graph_differs_in_the_edges_alone():
+    edges = dict.fromkeys(["groups", "neighbours", "stand_ins", "label_path"], False)
+    table = {"enabled": False, "depth": 0, "names": False}
+    plain = resolve("mmugl", "diagnosis", {"edges": edges, "backbone": table})
     assert resolve("no-graph", "diagnosis") == plain
 
 
