@@ -93,8 +93,8 @@ class Model(nn.Module, Estimator):
         """The ``batch``'s logits and that loss. Override this instead where the two share work."""
         return self(batch), self.auxiliary_loss(batch)
 
-    def penalty(self) -> Tensor | float:
-        """What is added once to the summed loss of all training samples, such as a prior's cost."""
+    def penalty(self, samples: int) -> Tensor | float:
+        """What is added once to the summed loss of so many training ``samples``, as by a prior."""
         return 0
 
     def prepare(self) -> None:

@@ -21,6 +21,7 @@ class Supervised(nn.Module):
 
     def __init__(self, model: Model, target: Target, samples: int) -> None:
         super().__init__()
+        self.samples = samples
         self.terms = samples * (1 if target.exclusive else target.labels)
         self.model = model
         self.target = target
@@ -30,7 +31,7 @@ class Supervised(nn.Module):
         model = self.model
         logits, more = model.with_auxiliary_loss(batch) if self.training else (model(batch), 0)
         if self.training:
-            more = more + model.penalty() / self.terms
+            more = more + model.penalty(self.samples) / self.terms
         self.target.require_logits(logits, len(batch))
         if self.target.exclusive:
             weighted = truth if weight is None else truth * weight

@@ -21,6 +21,8 @@ from kgtool.models.mmugl.sharing import Sharing
 from kgtool.models.model import Estimator
 from kgtool.models.target import Target
 
+FULL_PRIOR = 10_000  # samples; with few, its full strength would leave nothing of the vectors
+
 
 class Mmugl(VisitNetwork):
     """The paper's GNN and Transformer layer, pools of the tokens' vectors, or both; and a head."""
@@ -59,8 +61,8 @@ class Mmugl(VisitNetwork):
         logits = super().forward(batch)
         return logits + self.label_path(batch) if self.label_path else logits
 
-    def penalty(self) -> Tensor | float:
-        prior = self.options.head.prior
+    def penalty(self, samples: int) -> Tensor | float:
+        prior = self.options.head.prior * min(samples / FULL_PRIOR, 1) ** (1 / 3)
         return prior * self.pooling.squared_weights() if self.pooling and prior else 0
 
     def pretraining_objective(self, frequencies: Tensor) -> Pretext:
