@@ -34,7 +34,9 @@ def own_settings(model, *changes):
     if found.get("backbone.enabled", has_backbone(model)):
         return found
     return {
-        path: value for path, value in found.items() if "backbone.enabled" not in settings.options.implied(path, value)
+        path: value
+        for path, value in found.items()
+        if "backbone.enabled" not in settings.options.implied(path, value)
     }
 
 

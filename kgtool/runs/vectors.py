@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from kgtool.models.capabilities import EmbedsConcepts
-from kgtool.models.mmugl.model import pooling_of
 from kgtool.models.knowledge import Knowledge
+from kgtool.models.mmugl.model import pooling_of
 from kgtool.models.model import Estimator
 from kgtool.stored import replacing
 

@@ -42,7 +42,9 @@ def test_a_seed_repeats_a_run_whatever_else_is_trained(tmp_path, export, precisi
 
 def test_one_pretraining_serves_all_tasks_and_later_runs(tmp_path, export):
     first = train(export=export, config=TINY_BACKBONE, home=tmp_path)
-    second = train("readmission", export=export, config=TINY_BACKBONE, horizon_days=90, home=tmp_path)
+    second = train(
+        "readmission", export=export, config=TINY_BACKBONE, horizon_days=90, home=tmp_path
+    )
     assert list(first.manifest["tasks"]) == list(TASKS) and first.path != second.path
     assert len(list(tmp_path.glob("pretraining/*/weights.safetensors"))) == 1
     assert train(export=export, config=TINY_BACKBONE, home=tmp_path).manifest == first.manifest
