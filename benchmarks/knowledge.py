@@ -1,7 +1,7 @@
 """What the graph is worth: mmugl beside its controls, on real patients, with paired intervals.
 
 DATA holds open-rrf, relations, meps-transfer, nhds and mimic4-demo, as docs/knowledge.md describes.
-Finished runs are reused. While you tune, give --split validation.
+While you tune, give --split validation.
 """
 
 import json

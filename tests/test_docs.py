@@ -33,7 +33,7 @@ PAGES = ["walkthrough", "../README", "graph", "notes", "python", "training", "ex
 PAGES += ["cluster", "export", "compare", "database", "questions", "validation", "data"]
 PAGES += ["own-data", "relations", "formats", "benchmarks"]
 AFRESH = ("data", "own-data", "benchmarks")
-WITHOUT_EXAMPLES = ["architecture", "models", "settings", "tasks"]
+WITHOUT_EXAMPLES = ["architecture", "knowledge", "models", "settings", "tasks"]
 ELSEWHERE = ["extending"]  # in test_extending.py; the experiment files are in tests/comparison
 PATIENTS = 80
 

@@ -43,7 +43,7 @@ def run(home):
 @pytest.fixture(scope="module")
 def with_backbone(home, run):
     export = run.manifest["export"]["path"]
-    tasks = ["heart-failure", "readmission"]
+    tasks = ["diagnosis", "heart-failure", "readmission"]
     return kgtool.train(tasks, config=TINY_BACKBONE, export=export, publish=False, home=home)
 
 
