@@ -6,8 +6,8 @@ from kgtool.models.padding import fits, padded, padded_shapes
 from kgtool.models.tensors import tensors_in
 from kgtool.training.architectures import ARCHITECTURES
 from kgtool.training.hardware import Hardware
-from tests.exports import TINY_BACKBONE, make_export, random_patients
-from tests.problems import NOTHING_RANDOM, stages
+from tests.exports import TINY, TINY_BACKBONE, make_export, random_patients
+from tests.problems import NOTHING_RANDOM, own_settings, stages
 
 CPU = Hardware(torch.device("cpu"))
 
@@ -21,6 +21,11 @@ def recordable(export, model):
     torch.manual_seed(0)
     tasks = "medication", "heart-failure", "length-of-stay"
     found = stages(export, model, tasks, CPU, TINY_BACKBONE, NOTHING_RANDOM)
+    if model == "mmugl":  # also as it is by default
+        found = [
+            *found,
+            *stages(export, model, tasks, CPU, TINY, own_settings(model, NOTHING_RANDOM)),
+        ]
     return [stage for stage, _ in found if stage.supports_cuda_graph]
 
 

@@ -84,6 +84,8 @@ def test_an_upgrade_that_changes_a_model_trains_and_pretrains_it_again(tmp_path)
     )
     with (upgraded / "models" / "mmugl" / "encoder.py").open("a") as file:
         file.write("\nCHANGED = True\n")
-    script = f"import kgtool; kgtool.train('readmission', config={TINY!r}, home={str(home)!r})"
+    script = (
+        f"import kgtool; kgtool.train('readmission', config={TINY_BACKBONE!r}, home={str(home)!r})"
+    )
     subprocess.run([sys.executable, "-c", script], cwd=upgraded.parent, check=True)
     assert len(kgtool.list_runs(home)) == len(list(home.glob("pretraining/*/weights*"))) == 2

@@ -194,7 +194,8 @@ def trained(tmp_path_factory):
     labels.to_csv(file := folder / "mortality.csv", index=False)
     export = make_export(folder / "home", patients)
     epochs = []
-    config = tiny("mmugl") | {"task": {"mortality": {"fine_tuning": {"epochs": 3}}}}
+    config = tiny("mmugl", {"backbone": {"enabled": True}})
+    config["task"] = {"mortality": {"fine_tuning": {"epochs": 3, "select": "metric"}}}
     run = kgtool.train(file, config=config, callback=epochs.append, home=folder / "home")
     return run, labels, export, epochs, file
 

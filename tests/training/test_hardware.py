@@ -12,7 +12,7 @@ import torch
 from kgtool import KgtoolError, open_run, train
 from kgtool.tasks import TASKS
 from kgtool.training.hardware import Hardware
-from tests.exports import TINY_BACKBONE, make_export, random_patients
+from tests.exports import TINY, TINY_BACKBONE, make_export, random_patients
 from tests.problems import stages
 from tests.training.two_processes import gradients
 
@@ -49,13 +49,12 @@ def test_two_processes_give_the_gradients_of_one_and_finish_a_run(tmp_path):
 
 
 @pytest.mark.parametrize("graph", GRAPHS)
-def test_no_step_reads_a_value_from_the_device(tmp_path, graph):
+@pytest.mark.parametrize("config", [TINY, TINY_BACKBONE], ids=["default", "backbone"])
+def test_no_step_reads_a_value_from_the_device(tmp_path, graph, config):
     """Meta tensors have no values, so the accelerator's path runs on them only if it reads none."""
     meta = torch.device("meta")
     export = make_export(tmp_path, random_patients(0), graph)
-    for stage, _ in stages(
-        export, "mmugl", ["medication", "readmission"], Hardware(meta), TINY_BACKBONE
-    ):
+    for stage, _ in stages(export, "mmugl", ["medication", "readmission"], Hardware(meta), config):
         stage.objective(*(part.to(meta) for part in stage.batch(np.arange(8)))).backward()
         assert all(p.grad.is_meta for p in stage.objective.parameters() if p.requires_grad)
 

@@ -9,7 +9,7 @@ from kgtool import open_export, train
 from kgtool.training.checkpoint import save_tensors
 from kgtool.training.hardware import use_hardware
 from kgtool.training.trainer import Trainer
-from tests.exports import TINY_BACKBONE
+from tests.exports import TINY, TINY_BACKBONE
 from tests.problems import NOTHING_RANDOM, stages
 
 
@@ -33,4 +33,4 @@ if __name__ == "__main__":
     home = Path(sys.argv[1])
     with use_hardware("cpu") as hardware:
         save_tensors(home / f"{hardware.rank}.safetensors", gradients(home, hardware))
-        train(config=TINY_BACKBONE, device="cpu", home=home)
+        train(config=TINY, device="cpu", home=home)
