@@ -30,6 +30,11 @@ _SPELLINGS = {name: name for name in STANDARD} | {
 _FOR_PROCEDURES = {"ICD9CM": "ICD9PROC", "ICD10CM": "ICD10PCS"}
 
 
+def system_of(key: str) -> str:
+    """That of a code's ``key``, such as ``ICD9CM:428.0``."""
+    return key.partition(":")[0]
+
+
 def system_named(spelling: str, kind: str | None = None) -> str:
     """The system with this ``spelling``, such as ``ICD-9``, for codes of this ``kind``."""
     words = re.findall(r"[^\W_]+", spelling.upper().removesuffix(".0"))

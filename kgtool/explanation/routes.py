@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import dijkstra
 from kgtool.data.graph import Graph
 from kgtool.models.mmugl.sharing import Sharing
 from kgtool.ragged import Array
-from kgtool.relation_roles import MEANS, PARENT, SAME, UPWARD
+from kgtool.relation_roles import MEANS, PARENT, SAME, WALKED
 
 NAMESAKE = "has a name like"
 DETOUR = 10  # the cost of a step upwards, on the way to a code's equivalent
@@ -86,7 +86,7 @@ class Routes:
         lineage = self.sharing.lineage
         own = lineage.above[[code]].indices
         ends = np.intersect1d(lineage.above[label_codes].indices, lineage.beside[[code]].indices)
-        edges = self._edges[~self._edges["relation"].isin([*UPWARD, *SAME])]
+        edges = self._edges.drop(self._walked.index)
         start = self._code_keys[code]
         for near, far in ("ab", "ba"):
             joining = edges[edges[near].isin(own) & edges[far].isin(ends)]
@@ -99,12 +99,11 @@ class Routes:
     def _to_stand_in(self, code: int, known: str) -> list[Step]:
         """To an equivalent or an ancestor, and from there up to the ``known`` code."""
         start = self._code_keys[code]
-        tree = self._moves({PARENT: (1, 0)})
+        tree = self._tree
         below = np.isfinite(dijkstra(tree.T, indices=self._place(known)))
         others = self._keys.get_indexer(pd.Index(list(self.graph.equivalents[code]), dtype="str"))
         others = others[(others >= 0) & below[others]]
-        sideways = {PARENT: (DETOUR, 1), MEANS: (1, 1)} | dict.fromkeys(SAME, (1, 1))
-        first = self._path(self._moves(sideways), start, others) or []
+        first = self._path(self._sideways, start, others) or []
         for step in first:
             start = step.target if step.source == start else step.source
         return first + (self._path(tree, start, np.array([self._place(known)])) or [])
@@ -119,7 +118,7 @@ class Routes:
             return None
         while before[path[-1]] >= 0:
             path.append(int(before[path[-1]]))
-        walked = self._edges[self._edges["relation"].isin([*UPWARD, *SAME])]
+        walked = self._walked
         rows = walked.index.to_numpy()
         a, b = walked["a"].to_numpy(), walked["b"].to_numpy()
         return [
@@ -159,7 +158,19 @@ class Routes:
 
     @cached_property
     def _upward(self) -> csr_array:
-        return self._moves(dict.fromkeys([*UPWARD, *SAME], (1, 0)))
+        return self._moves(dict.fromkeys(WALKED, (1, 0)))
+
+    @cached_property
+    def _tree(self) -> csr_array:
+        return self._moves({PARENT: (1, 0)})
+
+    @cached_property
+    def _sideways(self) -> csr_array:
+        return self._moves({PARENT: (DETOUR, 1), MEANS: (1, 1)} | dict.fromkeys(SAME, (1, 1)))
+
+    @cached_property
+    def _walked(self) -> pd.DataFrame:
+        return self._edges[self._edges["relation"].isin(WALKED)]
 
     @cached_property
     def _edges(self) -> pd.DataFrame:

@@ -65,16 +65,14 @@ def parts_of_concept(
     pooling: SetPooling, node: int, route_to: Callable[[list[int]], list[Route]]
 ) -> Parts:
     """Those of a note's ``node`` in a ``pooling``. ``route_to`` gives the routes to other nodes."""
-    row = pooling.sharing.concepts()[[node]]
-    others = [other for other in row.indices.tolist() if other != node]
+    assert pooling.concepts
+    others = [other for other in pooling.concepts.matrix.row(node) if other != node]
     return _parts(pooling.concepts, node, dict(zip(others, route_to(others), strict=True)))
 
 
 def _parts(free: FreeVectors | None, row: int, routes: dict[int, Route]) -> Parts:
     if free is None or not routes:
         return Parts([], torch.zeros(0, 1))
-    matrix = free.matrix
-    own = slice(int(matrix.ptr[row]), int(matrix.ptr[row + 1]))
-    weights = dict(zip(matrix.index[own].tolist(), matrix.weight[own].tolist(), strict=True))
+    weights = free.matrix.row(row)
     vectors = torch.stack([free.weight[column] * weights[column] for column in routes])
     return Parts(list(routes.values()), vectors)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from kgtool.code_systems import system_of
 from kgtool.data.graph import Graph
 from kgtool.data.manifest import ExportManifest
 from kgtool.modalities import CORE, MODALITIES
@@ -53,7 +54,7 @@ def _label_above(
     key: str, parents: Mapping[str, list[str]], label_of: Mapping[str, str]
 ) -> str | None:
     """That of the code, or of its nearest ancestor in its own system."""
-    system = key.partition(":")[0]
+    system = system_of(key)
     lineage = [key]
     for each in lineage:  # grows as it is read
         if each in label_of:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from kgtool.code_systems import STANDARD, system_named
+from kgtool.code_systems import STANDARD, system_named, system_of
 from kgtool.data.export import Export
 from kgtool.errors import KgtoolError
 from kgtool.loaders.files.formats import NoHeader
@@ -93,7 +93,7 @@ class LabelList:
                 spelt[spelling].append(key)
         groups: dict[str, str | None] = {}
         unmatched: dict[tuple[str, str | None], None] = {}
-        systems = dict.fromkeys([*STANDARD, *sorted({key.partition(":")[0] for key in keys})])
+        systems = dict.fromkeys([*STANDARD, *sorted({system_of(key) for key in keys})])
         for row in self.rows:
             if row.system and row.system not in systems:
                 raise KgtoolError(
@@ -202,4 +202,4 @@ def _classes_under(keys: list[str], row: ListedCode) -> list[str]:
 
 
 def _keys(spelt: Mapping[str, list[str]], code: str, system: str | None) -> list[str]:
-    return [key for key in spelt.get(code, ()) if system in (None, key.partition(":")[0])]
+    return [key for key in spelt.get(code, ()) if system in (None, system_of(key))]

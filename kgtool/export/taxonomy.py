@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from kgtool.code_systems import KIND_OF
+from kgtool.code_systems import KIND_OF, system_of
 from kgtool.cypher import statement
 from kgtool.data.graph import Graph
 from kgtool.database import Database
@@ -71,7 +71,7 @@ def _nearest(kind: str, lineage: Iterable[list[str]]) -> list[str]:
     for others in lineage:
         found = defaultdict[str, list[str]](list)
         for other in others:
-            found[other.partition(":")[0]].append(other)
+            found[system_of(other)].append(other)
         by_system = found | by_system
     alike = (keys for system, keys in by_system.items() if KIND_OF.get(system, kind) == kind)
     return sorted(key for keys in alike for key in keys)

@@ -11,10 +11,11 @@ from itertools import chain
 
 import pandas as pd
 
+from kgtool.code_systems import system_of
 from kgtool.data.graph import RELATION_COLUMNS, Graph
 from kgtool.database import Database
 from kgtool.export.taxonomy import read_in_parts
-from kgtool.relation_roles import HIGHEST, SAME, UPWARD
+from kgtool.relation_roles import HIGHEST, SAME, UPWARD, WALKED
 
 MOST_TARGETS = 100  # of one relation from one node
 UNCHOSEN = "their source is not among --sources"
@@ -51,10 +52,12 @@ class TypedEdges:
     def around(self, graph: Graph, first: int = 0) -> pd.DataFrame:
         """As ``Graph.relations``, for the codes of a ``graph`` from the row ``first`` on."""
         codes = graph.codes.assign(equivalents=graph.equivalents)
-        systems = {_system(key) for key in codes["key"][codes["known"]]}
+        systems = {system_of(key) for key in codes["key"][codes["known"]]}
         codes = codes.iloc[first:]
         known, new = codes[codes["known"]], codes[~codes["known"]]
-        equivalents = {key for own in new["equivalents"] for key in own if _system(key) in systems}
+        equivalents = {
+            key for own in new["equivalents"] for key in own if system_of(key) in systems
+        }
         found = self._nodes(_with_ancestors(codes) | equivalents)
 
         def ids(keys: Iterable[str]) -> set[int]:
@@ -107,7 +110,7 @@ class TypedEdges:
         kept: list[tuple[int, str, int, int | None]] = []
         loose = Counter[tuple[str, int, str]]()
         for source, relation, target in self._edges(nodes | classes.keys(), None):
-            if relation in UPWARD or relation in SAME:
+            if relation in WALKED:
                 continue
             targets = ends(target, target in reached)
             loose[LOOSE, source, relation] += not targets
@@ -149,7 +152,3 @@ class TypedEdges:
 
 def _with_ancestors(codes: pd.DataFrame) -> set[str]:
     return set(codes["key"]).union(*codes["ancestors"])
-
-
-def _system(key: str) -> str:
-    return key.partition(":")[0]

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from kgtool.code_systems import system_named
+from kgtool.code_systems import system_named, system_of
 from kgtool.data.graph import Graph
 from kgtool.errors import KgtoolError
 
@@ -39,7 +39,7 @@ class CodeSet:
     @property
     def systems(self) -> set[str]:
         """Those of the named codes."""
-        return {_system(_plain(code)) for code in self.codes}
+        return {system_of(_plain(code)) for code in self.codes}
 
     def taken(self, graph: Graph) -> "pd.Series[str]":
         """Why each code of the ``graph`` is taken, or null. That follows from no other code."""
@@ -62,7 +62,7 @@ class CodeSet:
             keys, graph.codes["ancestors"], graph.equivalents, strict=True
         ):
             reason = _reason(key, equivalents, concepts) if concepts else None
-            if _system(key) not in systems:
+            if system_of(key) not in systems:
                 reason = _reason(key, equivalents, codes) or reason
             elif key in own or not own.isdisjoint(above):
                 reason = _reason(key, (), codes)
@@ -117,7 +117,7 @@ def _reason(key: str, equivalents: Iterable[str], below: Mapping[str, str]) -> s
         return "named" if below[key] == key else f"under {below[key]}"
     for other in equivalents:
         if other in below:
-            alike = [each in below for each in equivalents if _system(each) == _system(other)]
+            alike = [each in below for each in equivalents if system_of(each) == system_of(other)]
             if np.mean(alike) >= 0.5:
                 return f"equivalent to {other}"
     return None
@@ -126,7 +126,3 @@ def _reason(key: str, equivalents: Iterable[str], below: Mapping[str, str]) -> s
 def _plain(code: str) -> str:
     system, _, own = code.partition(":")
     return f"{system_named(system)}:{own.strip().upper().replace('.', '')}"
-
-
-def _system(key: str) -> str:
-    return key.partition(":")[0]

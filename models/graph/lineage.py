@@ -8,9 +8,10 @@ import pandas as pd
 import scipy.sparse
 from scipy.sparse import csr_array
 
+from kgtool.code_systems import system_of
 from kgtool.models.knowledge import Knowledge
 from kgtool.ragged import Array, owners
-from kgtool.relation_roles import HIGHEST, PARENT, SAME, UPWARD
+from kgtool.relation_roles import HIGHEST, PARENT, SAME, UPWARD, WALKED
 
 BROADEST = 200  # known codes; a relation of anything broader says little of each
 
@@ -28,9 +29,9 @@ class Lineage:
         self.edges = edges = knowledge.relations
         self.rewired = rewired
         self.known = known = vocabulary.known
-        systems = {key.partition(":")[0] for key in vocabulary.keys[:known]}
+        systems = {system_of(key) for key in vocabulary.keys[:known]}
         self._equivalents = [
-            [key for key in own if key.partition(":")[0] in systems]
+            [key for key in own if system_of(key) in systems]
             for own in vocabulary.equivalents[known:]
         ]
         lists = vocabulary.keys, *vocabulary.ancestors, *self._equivalents
@@ -48,7 +49,7 @@ class Lineage:
         of_known = self._walk(own[:known], ancestors[:known], self.edges["known"].to_numpy(bool))
         starts = own[known:] + self._incidence(self._equivalents)
         of_new = self._walk(starts, ancestors[known:], np.ones(len(self.edges), bool))
-        return stacked([of_known[self._order(seed=0)], of_new])
+        return csr_array(scipy.sparse.vstack([of_known[self._order(seed=0)], of_new]))
 
     @cached_property
     def group_keys(self) -> csr_array:
@@ -77,7 +78,7 @@ class Lineage:
         A code has the relations of what it is under.
         """
         is_narrow = self.above[: self.known].sum(axis=0) <= BROADEST
-        is_across = ~self.edges["relation"].isin([*UPWARD, *SAME]).to_numpy()
+        is_across = ~self.edges["relation"].isin(WALKED).to_numpy()
         one_way = self._matrix(is_across & is_narrow[self._ends].all(axis=0))
         return present(self.above @ (one_way + one_way.T))
 
@@ -154,11 +155,6 @@ def normalised(matrix: csr_array, power: float = 1) -> csr_array:
     """Each row of the ``matrix`` over this ``power`` of its sum."""
     sums = np.maximum(matrix.sum(axis=1), 1e-12)
     return csr_array(scipy.sparse.diags_array(sums**-power) @ matrix, dtype=np.float32)
-
-
-def stacked(parts: list[csr_array]) -> csr_array:
-    """The rows of all ``parts`` in turn."""
-    return csr_array(scipy.sparse.vstack(parts))
 
 
 def _ones(sizes: Array, columns: Array, width: int) -> csr_array:

@@ -37,6 +37,11 @@ class SparseRows(nn.Module):
         own = torch.from_numpy(ranges(starts, sizes))
         return aggregate(x, self.index[own], torch.from_numpy(offsets(sizes)), self.weight[own])
 
+    def row(self, number: int) -> dict[int, float]:
+        """The entries of the row with this ``number``, by column."""
+        own = slice(self._ptr[number], self._ptr[number + 1])
+        return dict(zip(self.index[own].tolist(), self.weight[own].tolist(), strict=True))
+
 
 def used_rows(count: int, bags: Bags, also: Tensor | None = None) -> tuple[Tensor, Bags]:
     """Of so many rows, ``count``, those that the ``bags`` need; and the bags among those.

@@ -89,7 +89,7 @@ class SetPooling(nn.Module):
 
     def squared_weights(self) -> Tensor:
         """Their sum, over all that the tokens' vectors are made of."""
-        matrices = (each.flatten() for each in self.parameters() if each.dim() > 1)
+        matrices = (each for each in self.parameters() if each.dim() > 1)
         return torch.stack([each.square().sum() for each in matrices]).sum()
 
     def _mapped(self, rows: Tensor, names: Tensor | None, embedded: Tensor | None) -> Tensor:
