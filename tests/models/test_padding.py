@@ -23,8 +23,8 @@ def recordable(export, model):
     found = stages(export, model, tasks, CPU, TINY_BACKBONE, NOTHING_RANDOM)
     if model == "mmugl":  # also as it is by default
         found = [
-            *found,
             *stages(export, model, tasks, CPU, TINY, own_settings(model, NOTHING_RANDOM)),
+            *found,
         ]
     return [stage for stage, _ in found if stage.supports_cuda_graph]
 
