@@ -72,7 +72,7 @@ def fine_tuning_epoch(
     def epoch() -> None:
         fresh = settings.problem(problem.inputs)
         model = settings.build(fresh.inputs.model_graph.knowledge, fresh.target)
-        stage = fine_tuning_stage(model, fresh, "loss", hardware)
+        stage = fine_tuning_stage(model, fresh, settings.options.fine_tuning, hardware)
         Trainer(stage, settings.options.fine_tuning, hardware, "fp32").epoch(0, 1)
 
     if hardware.device.type == "cuda":
